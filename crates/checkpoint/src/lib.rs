@@ -1,0 +1,1 @@
+//! Sluiceway's checkpoint store and commit protocol.

@@ -1,0 +1,1 @@
+//! JSON, CSV and plain lines for Sluiceway.
