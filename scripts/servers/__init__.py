@@ -1,0 +1,5 @@
+"""One module per server, each describing it in a `SERVER`."""
+
+from . import kafka, mysql, postgres, pulsar, rabbitmq, s3
+
+SERVERS = {module.SERVER.name: module.SERVER for module in (kafka, pulsar, rabbitmq, mysql, postgres, s3)}

@@ -1,0 +1,22 @@
+"""MySQL, with one database and a user who owns it."""
+
+from .common import Server, conda, logged
+
+INIT = """
+    CREATE DATABASE IF NOT EXISTS sluiceway;
+    CREATE USER IF NOT EXISTS sluiceway IDENTIFIED BY 'sluiceway';
+    GRANT ALL ON sluiceway.* TO sluiceway;
+"""
+
+MYSQLD = 'mysqld --no-defaults --user="$(id -un)" --datadir="$PWD/data"'
+
+SERVER = Server(
+    name="mysql",
+    address="mysql://sluiceway:sluiceway@127.0.0.1:3306/sluiceway?table=NAME",
+    ports=(3306,),
+    install=conda("mysql-server=9.6"),
+    files={"init.sql": INIT},
+    init=f"{MYSQLD} --initialize",
+    start=f'exec {MYSQLD} --socket="$PWD/socket" --bind-address=127.0.0.1 --mysqlx=OFF --init-file="$PWD/init.sql"',
+    ready=logged("ready for connections"),
+)
