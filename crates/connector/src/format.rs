@@ -14,6 +14,12 @@ pub trait Encoder<T>: Send + Sync + 'static {
     /// Appends the record to `out`, with no line end. An error makes it a bad record; what was appended is dropped.
     fn encode(&self, record: &T, out: &mut Vec<u8>) -> Result<(), Cause>;
 
+    /// The same for a record of a keyed stream. A sink whose size limit covers the key as well checks it here.
+    #[inline]
+    fn encode_keyed(&self, _key: &[u8], record: &T, out: &mut Vec<u8>) -> Result<(), Cause> {
+        self.encode(record, out)
+    }
+
     /// Appends what describes the layout of records like this one, such as a CSV header. Most formats have none.
     fn header(&self, _record: &T, _out: &mut Vec<u8>) -> Result<(), Cause> {
         Ok(())

@@ -25,6 +25,11 @@ pub trait MessageDecoder<T>: Send + Sync + 'static {
     /// `None` is counted as skipped; an error makes it a bad record.
     fn decode(&self, message: &Message<'_>) -> Result<Option<T>, Cause>;
 
+    /// Whether it looks at [`Message::headers`]. If not, a source may save the cost of parsing them and give none.
+    fn reads_headers(&self) -> bool {
+        true
+    }
+
     /// Decodes the message into `out`.
     #[inline]
     fn decode_into(&self, message: &Message<'_>, out: &mut Decoded<T>) {
@@ -58,6 +63,10 @@ impl<T, D: Decoder<T>> MessageDecoder<T> for Payload<D> {
     #[inline]
     fn decode(&self, message: &Message<'_>) -> Result<Option<T>, Cause> {
         message.value.map(|value| self.0.decode(value)).transpose()
+    }
+
+    fn reads_headers(&self) -> bool {
+        false
     }
 }
 
