@@ -1,0 +1,76 @@
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use sluiceway_connector::Result;
+
+use crate::epoch::Epoch;
+use crate::manifest::Manifest;
+use crate::{Entry, StoredStep};
+
+/// A complete checkpoint, to start from.
+///
+/// Clean-up spares its objects for as long as it exists, so drop it once the state is read.
+pub struct Restored {
+    pub(crate) manifest: Manifest,
+    pub(crate) epoch: Arc<Epoch>,
+}
+
+impl Restored {
+    /// The number of the checkpoint.
+    pub fn number(&self) -> u64 {
+        self.manifest.number
+    }
+
+    /// Whether the job had ended.
+    pub fn finished(&self) -> bool {
+        self.manifest.finished
+    }
+
+    /// Its steps, by name.
+    pub fn steps(&self) -> impl Iterator<Item = (&str, &StoredStep)> {
+        self.manifest.steps.iter().map(|(name, step)| (name.as_str(), step))
+    }
+
+    /// The step of that name.
+    pub fn step(&self, name: &str) -> Option<&StoredStep> {
+        self.manifest.steps.get(name)
+    }
+
+    /// Visits a table's entries that have not expired and whose hash is in the range, holding one block at a time.
+    ///
+    /// Each key's entries come oldest first, deletions among them. Different keys come in no particular order.
+    /// A table that the checkpoint does not have is empty.
+    pub fn replay(
+        &self,
+        step: &str,
+        table: &str,
+        hashes: RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(table) = self.step(step).and_then(|step| step.tables.get(table)) else { return Ok(()) };
+        let store = &self.epoch.store;
+        for run in &table.runs {
+            for block in &run.blocks {
+                if block.contents.max_hash < *hashes.start() || block.contents.min_hash > *hashes.end() {
+                    continue;
+                }
+                let bytes = block.read(store).map_err(|error| self.epoch.explain(error))?;
+                let mut rest = &bytes[..];
+                while !rest.is_empty() {
+                    let entry = block.next_entry(store, &mut rest)?;
+                    if entry.expires > run.expired_through && hashes.contains(&entry.hash) {
+                        visit(entry)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Restored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Restored").field("number", &self.number()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,102 @@
+use std::{fmt, mem};
+
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use crate::host::Limits;
+
+/// One worker's changes to one table, already in the form in which they are stored.
+#[derive(Default)]
+pub struct Segment {
+    full: Vec<Buffer>,
+    last: Buffer,
+}
+
+impl Segment {
+    /// Adds a change, at about the cost of copying it.
+    #[inline]
+    pub fn push(&mut self, entry: Entry<'_>) {
+        if self.last.bytes.len() >= Limits::DEFAULT.block_bytes {
+            self.start_block();
+        }
+        self.last.push(entry);
+    }
+
+    /// How many entries it holds.
+    pub fn len(&self) -> u64 {
+        self.full.iter().chain([&self.last]).map(|buffer| buffer.contents.entries).sum()
+    }
+
+    /// Whether it holds no entry.
+    pub fn is_empty(&self) -> bool {
+        self.last.bytes.is_empty()
+    }
+
+    /// The bytes that its entries take.
+    pub fn size(&self) -> usize {
+        self.full.iter().chain([&self.last]).map(|buffer| buffer.bytes.len()).sum()
+    }
+
+    pub(crate) fn into_buffers(self) -> impl Iterator<Item = Buffer> {
+        self.full.into_iter().chain([self.last]).filter(|buffer| !buffer.bytes.is_empty())
+    }
+
+    #[cold]
+    fn start_block(&mut self) {
+        // The slack is for the entry that crosses the limit, which would otherwise double the allocation.
+        let bytes = Vec::with_capacity(Limits::DEFAULT.block_bytes + 4096);
+        self.full.push(mem::replace(&mut self.last, Buffer { bytes, contents: Contents::default() }));
+    }
+}
+
+impl fmt::Debug for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Segment").field("len", &self.len()).field("size", &self.size()).finish()
+    }
+}
+
+/// A block that is not stored yet.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) contents: Contents,
+}
+
+impl Buffer {
+    #[inline]
+    pub(crate) fn push(&mut self, entry: Entry<'_>) {
+        entry.encode(&mut self.bytes);
+        self.contents.add(Contents { entries: 1, min_hash: entry.hash, max_hash: entry.hash, expires: entry.expires });
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.bytes.extend_from_slice(&other.bytes);
+        self.contents.add(other.contents);
+    }
+}
+
+/// Enough about a block's entries to skip it or drop it unread.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    pub(crate) entries: u64,
+    pub(crate) min_hash: u64,
+    pub(crate) max_hash: u64,
+    /// When the last of them dies.
+    pub(crate) expires: i64,
+}
+
+impl Contents {
+    #[inline]
+    fn add(&mut self, other: Self) {
+        self.entries += other.entries;
+        self.min_hash = self.min_hash.min(other.min_hash);
+        self.max_hash = self.max_hash.max(other.max_hash);
+        self.expires = self.expires.max(other.expires);
+    }
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Self { entries: 0, min_hash: u64::MAX, max_hash: 0, expires: i64::MIN }
+    }
+}
