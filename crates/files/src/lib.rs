@@ -1,1 +1,5 @@
 //! Files, folders and standard streams for Sluiceway.
+
+mod source;
+
+pub use source::FileSource;

@@ -1,0 +1,152 @@
+//! One file, from its first byte or a saved place to its end.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::task::Waker;
+
+use serde::{Deserialize, Serialize};
+use sluiceway_connector::Read;
+use sluiceway_formats::{BlockDecoder, FileFormat};
+
+use super::buffer::Pool;
+use super::chunk::FileChunk;
+use super::cutter::{Cutter, Mark, Step};
+use super::handle::{Fingerprint, Handle, OpenFiles, PUT_IT_BACK, Seen};
+use super::stream::{self, Stream};
+
+/// What the splits of a reader have in common.
+pub(super) struct Shared {
+    pub(super) follow: bool,
+    pub(super) waker: Waker,
+    pub(super) pool: Pool,
+    pub(super) open_files: OpenFiles,
+}
+
+/// What a checkpoint keeps about a file.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    file: Fingerprint,
+    /// Where the first record that has not been handed out starts, if any has been.
+    mark: Option<Mark>,
+    /// Whether it was read to its end, as far as that was known. It may then be removed.
+    finished: bool,
+}
+
+pub(super) struct FileSplit<T> {
+    path: PathBuf,
+    format: Arc<dyn FileFormat<T>>,
+    seen: Seen,
+    mark: Option<Mark>,
+    finished: bool,
+    /// There is none before the first read or after the last.
+    cutter: Option<Cutter>,
+    /// There is none until the format has seen enough of the file.
+    decoder: Option<Arc<dyn BlockDecoder<T>>>,
+}
+
+impl<T: 'static> FileSplit<T> {
+    pub(super) fn new(path: PathBuf, format: Arc<dyn FileFormat<T>>, progress: Progress) -> Self {
+        let Progress { file, mark, finished } = progress;
+        let seen = Seen::default();
+        *seen.get() = file;
+        Self { path, format, seen, mark, finished, cutter: None, decoder: None }
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        Progress { file: *self.seen.get(), mark: self.mark, finished: self.finished }
+    }
+
+    pub(super) fn unit(&self) -> &'static str {
+        if self.format.is_text() { "line" } else { "record" }
+    }
+
+    /// Checks that the file can be read and is the one seen before, and finds any saved place in it.
+    pub(super) fn check(&mut self, shared: &Shared) -> io::Result<()> {
+        let before = self.seen.get().size;
+        let opened = self.seen.get().open(&self.path);
+        if let Err(error) = opened {
+            return self.excuse(error);
+        }
+        if self.finished && self.seen.get().size > before {
+            if shared.follow {
+                self.finished = false;
+            } else {
+                let path = self.path.display();
+                tracing::warn!("{path} has grown since the job finished it, and what was added will not be read");
+            }
+        }
+        if self.mark.is_some() && (shared.follow || !self.finished) {
+            self.start(shared)?;
+        }
+        Ok(())
+    }
+
+    /// Reads from `stream` rather than from the path.
+    pub(super) fn attach(&mut self, stream: impl Stream + 'static, pool: &Pool) -> io::Result<()> {
+        self.cutter = Some(Cutter::new(stream::unpacked(stream, &self.path)?, self.format.is_text(), pool));
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, bytes: usize, shared: &Shared) -> io::Result<Read<T>> {
+        if self.finished && !shared.follow {
+            return Ok(Read::End);
+        }
+        self.step(bytes, shared).or_else(|error| self.excuse(error).map(|()| Read::CaughtUp))
+    }
+
+    fn step(&mut self, bytes: usize, shared: &Shared) -> io::Result<Read<T>> {
+        self.start(shared)?;
+        let Some(cutter) = &mut self.cutter else { return Ok(Read::End) };
+        let step = match &self.decoder {
+            Some(decoder) => cutter.next(&**decoder, bytes)?,
+            None => Step::Waiting,
+        };
+        self.finished = false;
+        Ok(match (step, &self.decoder) {
+            (Step::Piece(piece), Some(decoder)) => {
+                self.mark = Some(cutter.mark());
+                Read::Chunk(Arc::new(FileChunk { piece, decoder: decoder.clone() }))
+            }
+            (Step::End, _) => {
+                (self.finished, self.cutter, self.decoder) = (true, None, None);
+                Read::End
+            }
+            (Step::Again, _) => {
+                shared.waker.wake_by_ref();
+                Read::Behind
+            }
+            _ => {
+                self.finished = shared.follow && cutter.is_drained();
+                Read::CaughtUp
+            }
+        })
+    }
+
+    /// Reads the head of the file, if enough of it is there. A resumed job does so again, to learn of any header.
+    fn start(&mut self, shared: &Shared) -> io::Result<()> {
+        if self.cutter.is_none() {
+            let handle = Handle::new(self.path.clone(), self.seen.clone(), shared.follow, &shared.open_files);
+            self.attach(handle, &shared.pool)?;
+        }
+        let (Some(cutter), decoder @ None) = (&mut self.cutter, &mut self.decoder) else { return Ok(()) };
+        let found = cutter.pass_preamble(&mut |head, last| {
+            Ok(self.format.layout(head, last)?.map(|layout| {
+                *decoder = Some(layout.decoder);
+                layout.preamble
+            }))
+        })?;
+        self.mark.filter(|_| found).map_or(Ok(()), |mark| cutter.resume(mark))
+    }
+
+    /// Forgives the removal of a file that was finished.
+    fn excuse(&self, error: io::Error) -> io::Result<()> {
+        match error.kind() {
+            ErrorKind::NotFound if self.finished => Ok(()),
+            ErrorKind::NotFound => {
+                Err(io::Error::other(format!("the file was removed before the job finished it; {PUT_IT_BACK}")))
+            }
+            _ => Err(error),
+        }
+    }
+}
