@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 /// Encoded records on their way to a sink, in the order in which they must arrive.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Output {
@@ -46,10 +48,29 @@ impl Output {
         Ok(())
     }
 
+    /// Adds some consecutive records of another output, whose header it takes if they are its first.
+    #[inline]
+    pub fn extend_from(&mut self, other: &Self, records: Range<usize>) {
+        let spans = &other.spans[records.clone()];
+        let Some(last) = spans.last() else { return };
+        if self.is_empty() {
+            self.header.clone_from(&other.header);
+        }
+        let (from, to) = (other.start(records.start), self.bytes.len());
+        self.bytes.extend_from_slice(&other.bytes[from..last.end]);
+        let moved = |span: &Span| Span { value_start: span.value_start - from + to, end: span.end - from + to };
+        self.spans.extend(spans.iter().map(moved));
+    }
+
+    #[inline]
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |previous| self.spans[previous].end)
+    }
+
     /// The record at `index`, which must be below [`len`](Self::len).
     #[inline]
     pub fn get(&self, index: usize) -> OutputRecord<'_> {
-        let start = index.checked_sub(1).map_or(0, |previous| self.spans[previous].end);
+        let start = self.start(index);
         let Span { value_start, end } = self.spans[index];
         OutputRecord { key: &self.bytes[start..value_start], value: &self.bytes[value_start..end] }
     }
