@@ -1,15 +1,43 @@
-"""Apache Kafka: one node that is both broker and controller."""
+"""Apache Kafka: one node that is both broker and controller.
+
+    9092  plain, with no login
+    9094  a login by PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, as sluiceway with the password sluiceway-secret
+    9095  TLS
+    9096  TLS and that login
+    9097  plain, for a proxy
+
+A client follows the address that the broker advertises, and so would go round a proxy after its first request. Port
+9097 therefore advertises 127.0.0.1:9098: run a proxy from 9098 to 9097, and give clients kafka://127.0.0.1:9098/TOPIC.
+"""
 
 from .common import JAVA, Server, logged, maven
 
 VERSION = "4.4.0"
+USER, PASSWORD = "sluiceway", "sluiceway-secret"
 
-PROPERTIES = """
+LISTENERS = "PLAINTEXT://127.0.0.1:9092,SASL_PLAINTEXT://127.0.0.1:9094,SSL://127.0.0.1:9095,SASL_SSL://127.0.0.1:9096"
+PLAIN = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+LOGINS = "\n".join(
+    f"listener.name.{listener}.{mechanism}.sasl.jaas.config={module}"
+    for listener in ("sasl_plaintext", "sasl_ssl")
+    for mechanism, module in (("plain", PLAIN), ("scram-sha-256", SCRAM), ("scram-sha-512", SCRAM))
+)
+PROTOCOLS = ",".join(f"{name}:{name}" for name in ("PLAINTEXT", "SASL_PLAINTEXT", "SSL", "SASL_SSL"))
+SCRAM_USERS = " ".join(f"--add-scram 'SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]'" for bits in (256, 512))
+
+PROPERTIES = f"""
     process.roles=broker,controller
     node.id=1
     controller.quorum.voters=1@127.0.0.1:9093
     controller.listener.names=CONTROLLER
-    listeners=PLAINTEXT://127.0.0.1:9092,CONTROLLER://127.0.0.1:9093
+    listeners={LISTENERS},PROXIED://127.0.0.1:9097,CONTROLLER://127.0.0.1:9093
+    advertised.listeners={LISTENERS},PROXIED://127.0.0.1:9098
+    listener.security.protocol.map={PROTOCOLS},PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT
+    ssl.keystore.type=PEM
+    ssl.keystore.location=tls/server-and-key.pem
+    sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+    {LOGINS}
     log.dirs=data
     num.partitions=4
     group.initial.rebalance.delay.ms=0
@@ -26,7 +54,7 @@ PROPERTIES = """
 SERVER = Server(
     name="kafka",
     address="kafka://127.0.0.1:9092/TOPIC",
-    ports=(9092,),
+    ports=(9092, 9093, 9094, 9095, 9096, 9097),
     install=maven(
         f"org.apache.kafka:kafka_2.13:{VERSION}",
         f"org.apache.kafka:kafka-tools:{VERSION}",
@@ -35,7 +63,7 @@ SERVER = Server(
         "org.slf4j:slf4j-simple:2.0.17",
     ),
     files={"server.properties": PROPERTIES},
-    init=f"{JAVA} kafka.tools.StorageTool format --cluster-id=sluicewaysluicewayslug -c server.properties",
+    init=f"{JAVA} kafka.tools.StorageTool format --cluster-id=sluicewaysluicewayslug -c server.properties {SCRAM_USERS}",
     start=f"exec {JAVA} -Xmx1g kafka.Kafka server.properties",
     ready=logged("Kafka Server started"),
 )

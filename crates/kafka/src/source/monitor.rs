@@ -1,0 +1,132 @@
+//! A thread that, once a second, looks for new partitions, checks that every leader answers, and commits offsets.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+use std::thread;
+use std::time::Duration;
+
+use rdkafka::Offset;
+use rdkafka::consumer::{CommitMode, Consumer as _};
+use rdkafka::error::KafkaResult;
+use sluiceway_connector::{Error, Result};
+
+use super::position;
+use crate::Topic;
+use crate::client::{self, Client, Consumer};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// With the interval, this notices an outage before a split counts as idle, which by default takes five seconds.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct Monitor {
+    shared: Arc<Shared>,
+    /// Dropped to stop the thread.
+    stop: Option<Sender<Infallible>>,
+    /// Disconnected when it has finished.
+    stopped: Receiver<Infallible>,
+}
+
+struct Shared {
+    partitions: AtomicUsize,
+    in_touch: AtomicBool,
+    /// The offsets of the last checkpoint that completed.
+    checkpointed: Mutex<Vec<i64>>,
+}
+
+impl Shared {
+    fn checkpointed(&self) -> MutexGuard<'_, Vec<i64>> {
+        self.checkpointed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Monitor {
+    pub(super) fn start(consumer: Arc<Consumer>, topic: Topic, partitions: usize, waker: Waker) -> Result<Self> {
+        let shared = Shared { partitions: partitions.into(), in_touch: true.into(), checkpointed: Mutex::default() };
+        let shared = Arc::new(shared);
+        let watch = Watch { consumer, topic, shared: shared.clone(), waker };
+        let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
+        let thread = thread::Builder::new().name("kafka-monitor".into()).spawn(move || {
+            watch.run(&stopping);
+            drop(running);
+        });
+        thread.map_err(Error::lasting)?;
+        Ok(Self { shared, stop: Some(stop), stopped })
+    }
+
+    /// How many partitions the topic has now.
+    pub(super) fn partitions(&self) -> usize {
+        self.shared.partitions.load(Relaxed)
+    }
+
+    /// Whether every partition's leader answered when last asked.
+    pub(super) fn in_touch(&self) -> bool {
+        self.shared.in_touch.load(Relaxed)
+    }
+
+    /// Has these offsets, one for each partition, committed soon.
+    pub(super) fn commit(&self, offsets: Vec<i64>) {
+        *self.shared.checkpointed() = offsets;
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.stop = None;
+        // If the brokers are away, the thread finishes on its own once its requests time out.
+        let _ = self.stopped.recv_timeout(TIMEOUT);
+    }
+}
+
+struct Watch {
+    consumer: Arc<Consumer>,
+    topic: Topic,
+    shared: Arc<Shared>,
+    waker: Waker,
+}
+
+impl Watch {
+    fn run(self, stopping: &Receiver<Infallible>) {
+        while stopping.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            self.check_brokers();
+            self.commit(CommitMode::Async);
+            self.waker.wake_by_ref();
+        }
+        self.commit(CommitMode::Sync);
+    }
+
+    fn check_brokers(&self) {
+        let answer = self.count_and_reach_partitions();
+        let was_in_touch = self.shared.in_touch.swap(answer.is_ok(), Relaxed);
+        self.consumer.serve_events();
+        let events = self.consumer.context();
+        match answer {
+            Ok(()) if was_in_touch => events.forget_trouble(),
+            Ok(()) => tracing::info!("{}: the brokers are back", self.topic),
+            Err(failure) if was_in_touch => {
+                tracing::warn!("{}: {}; still trying", self.topic, events.explain(&failure))
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn count_and_reach_partitions(&self) -> KafkaResult<()> {
+        let partitions = self.consumer.count_partitions(self.topic.name(), TIMEOUT)?;
+        self.shared.partitions.fetch_max(partitions, Relaxed);
+        position::bounds(&self.consumer, self.topic.name(), partitions, Offset::End, TIMEOUT).map(drop)
+    }
+
+    /// Only lag monitors depend on this, so a failure is logged. Unchanged offsets are sent too, lest they expire.
+    fn commit(&self, mode: CommitMode) {
+        let offsets = self.shared.checkpointed().clone();
+        if offsets.is_empty() || !self.shared.in_touch.load(Relaxed) {
+            return;
+        }
+        let offsets = client::offset_list(self.topic.name(), offsets.into_iter().map(Offset::Offset).enumerate());
+        if let Err(failure) = offsets.and_then(|offsets| self.consumer.commit(&offsets, mode)) {
+            tracing::warn!("{}: offsets for lag monitors were not committed: {failure}", self.topic);
+        }
+    }
+}
