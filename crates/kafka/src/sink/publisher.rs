@@ -43,6 +43,8 @@ impl Transactions {
                 ("transactional.id", &id),
                 ("transaction.timeout.ms", &timeout),
                 ("message.timeout.ms", &(timeout / 3)),
+                // Adding the count ignores its own time-out while the coordinator is away, and waits this long.
+                ("socket.timeout.ms", &(timeout / 6)),
                 ("linger.ms", &1),
             ],
         )?;

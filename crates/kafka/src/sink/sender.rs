@@ -48,7 +48,11 @@ impl Sender {
         config.set("batch.size", limits.batch_bytes_within(topic.number("batch.size")).to_string());
         let producer = TopicProducer::new(client::create(&config)?, topic.name())?;
         let client = producer.client();
-        client.ask(|timeout| client.count_partitions(topic.name(), timeout))?;
+        // The first answer comes from a connection that is then closed. The second makes librdkafka ask for its
+        // producer id now, rather than hold up the first messages for half a second.
+        for _ in 0..2 {
+            client.ask(|timeout| client.count_partitions(topic.name(), timeout))?;
+        }
         Ok(Self { topic: topic.clone(), producer })
     }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
@@ -20,6 +20,8 @@ use crate::client::{self, Client, Consumer};
 const INTERVAL: Duration = Duration::from_secs(1);
 /// With the interval, this notices an outage before a split counts as idle, which by default takes five seconds.
 const TIMEOUT: Duration = Duration::from_secs(3);
+/// Unchanged offsets are committed again this often, in case they were lost or would expire.
+const RESEND: Duration = Duration::from_secs(60);
 
 pub(super) struct Monitor {
     shared: Arc<Shared>,
@@ -89,12 +91,17 @@ struct Watch {
 
 impl Watch {
     fn run(self, stopping: &Receiver<Infallible>) {
+        let (mut sent, mut sent_at) = (Vec::new(), Instant::now());
         while stopping.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
             self.check_brokers();
-            self.commit(CommitMode::Async);
+            let offsets = self.shared.checkpointed().clone();
+            if (offsets != sent || sent_at.elapsed() > RESEND) && self.commit(&offsets, CommitMode::Async) {
+                (sent, sent_at) = (offsets, Instant::now());
+            }
             self.waker.wake_by_ref();
         }
-        self.commit(CommitMode::Sync);
+        let offsets = self.shared.checkpointed().clone();
+        self.commit(&offsets, CommitMode::Sync);
     }
 
     fn check_brokers(&self) {
@@ -118,15 +125,14 @@ impl Watch {
         position::bounds(&self.consumer, self.topic.name(), partitions, Offset::End, TIMEOUT).map(drop)
     }
 
-    /// Only lag monitors depend on this, so a failure is logged. Unchanged offsets are sent too, lest they expire.
-    fn commit(&self, mode: CommitMode) {
-        let offsets = self.shared.checkpointed().clone();
+    /// Says whether the offsets were sent. Only lag monitors depend on them, so a failure is merely logged.
+    fn commit(&self, offsets: &[i64], mode: CommitMode) -> bool {
         if offsets.is_empty() || !self.shared.in_touch.load(Relaxed) {
-            return;
+            return false;
         }
-        let offsets = client::offset_list(self.topic.name(), offsets.into_iter().map(Offset::Offset).enumerate());
-        if let Err(failure) = offsets.and_then(|offsets| self.consumer.commit(&offsets, mode)) {
-            tracing::warn!("{}: offsets for lag monitors were not committed: {failure}", self.topic);
-        }
+        client::offset_list(self.topic.name(), offsets.iter().copied().map(Offset::Offset).enumerate())
+            .and_then(|offsets| self.consumer.commit(&offsets, mode))
+            .inspect_err(|why| tracing::warn!("{}: offsets for lag monitors were not committed: {why}", self.topic))
+            .is_ok()
     }
 }

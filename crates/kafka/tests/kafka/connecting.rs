@@ -5,9 +5,10 @@ use sluiceway_conformance::sink::Run;
 use sluiceway_conformance::source::Reading;
 use sluiceway_conformance::{Row, services};
 use sluiceway_connector::{ErrorKind, Payload, SinkContext, Source};
+use sluiceway_formats::Json;
 use sluiceway_kafka::{KafkaSource, Sasl, Topic};
 
-use crate::fixture::{Json, PLAIN, TestTopic, context, failure, sink, source};
+use crate::fixture::{PLAIN, TestTopic, context, failure, sink, source};
 
 const LOGIN: &str = "sluiceway:sluiceway-secret";
 

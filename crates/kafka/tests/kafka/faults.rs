@@ -1,3 +1,6 @@
+use std::thread;
+use std::time::{Duration, Instant};
+
 use sluiceway_conformance::sink::Run;
 use sluiceway_conformance::source::{Answer, Reading};
 use sluiceway_conformance::{Proxy, Row, SinkFixture, services};
@@ -45,10 +48,10 @@ fn a_commit_whose_outcome_never_comes_is_not_repeated() {
     run.commit(&rows[..10]);
     let pending = run.stage(&rows[10..]);
     proxy.cut_after(|request| is(END_TXN, request));
-    let outcome = std::thread::scope(|scope| {
+    let outcome = thread::scope(|scope| {
         scope.spawn(|| {
             while proxy.lost_replies() == 0 {
-                std::thread::yield_now();
+                thread::yield_now();
             }
             proxy.silence();
         });
@@ -99,11 +102,13 @@ fn readers_writers_and_publishers_outlast_a_crash_of_the_broker() {
     services::kill("kafka");
     let written = writer.write(&run.encode(&rows[20..30]));
     let pending = run.stage(&rows[30..]);
-    let published = run.publish_once(&pending);
+    let (started, published) = (Instant::now(), run.publish_once(&pending));
+    let waited = started.elapsed();
     let answer = reading.read(0);
     services::up("kafka");
     assert_eq!((published.unwrap_err().kind(), answer), (ErrorKind::Passing, Answer::Behind));
 
+    assert!(waited < Duration::from_secs(25), "the publisher gave up only after {waited:?}");
     written.and_then(|()| writer.flush()).unwrap();
     run.publish(&pending).unwrap();
     reading.read_to(40);

@@ -15,7 +15,8 @@ use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use sluiceway_conformance::{Row, SinkFixture, SourceFixture, unique_name};
-use sluiceway_connector::{Cause, Decoder, Encoder, Error, Payload, Result, Sink, Source, SourceContext};
+use sluiceway_connector::{Error, Payload, Result, Sink, Source, SourceContext};
+use sluiceway_formats::Json;
 use sluiceway_kafka::{KafkaSink, KafkaSource};
 
 pub(crate) const PLAIN: &str = "127.0.0.1:9092";
@@ -23,20 +24,6 @@ pub(crate) const WAIT: Duration = Duration::from_secs(30);
 
 /// Held for writing by a test that must have the broker to itself.
 static BROKER: RwLock<()> = RwLock::new(());
-
-pub(crate) struct Json;
-
-impl Decoder<Row> for Json {
-    fn decode(&self, bytes: &[u8]) -> Result<Row, Cause> {
-        Ok(serde_json::from_slice(bytes)?)
-    }
-}
-
-impl Encoder<Row> for Json {
-    fn encode(&self, row: &Row, out: &mut Vec<u8>) -> Result<(), Cause> {
-        Ok(serde_json::to_writer(out, row)?)
-    }
-}
 
 pub(crate) fn source(uri: &str) -> Result<KafkaSource<Row>> {
     KafkaSource::from_uri(uri.parse()?, Arc::new(Payload(Json)))
@@ -114,10 +101,11 @@ impl TestTopic {
         topic
     }
 
-    pub(crate) fn await_leaders(&self) {
-        let last = self.partitions as i32 - 1;
-        let has_leader = |partition| self.admin.inner().fetch_watermarks(&self.name, partition, WAIT / 10).is_ok();
-        eventually("the topic's leaders", || has_leader(0) && has_leader(last));
+    fn await_leaders(&self) {
+        let (client, last) = (self.admin.inner(), self.partitions as i32 - 1);
+        let has_leader = |partition| client.fetch_watermarks(&self.name, partition, WAIT / 10).is_ok();
+        let refreshed = || client.fetch_metadata(Some(&self.name), WAIT).is_ok();
+        eventually("the topic's leaders", || refreshed() && has_leader(0) && has_leader(last));
     }
 
     pub(crate) fn uri(&self, options: &str) -> String {

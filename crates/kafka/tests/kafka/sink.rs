@@ -41,19 +41,40 @@ fn keys_go_where_the_java_client_sends_them() {
 #[test]
 #[ignore = "needs kafka"]
 fn the_encoder_admits_only_what_the_topic_takes() {
-    let topic = TestTopic::with_settings(1, &[("max.message.bytes", "20000"), ("cleanup.policy", "compact")]);
+    let topic = TestTopic::with_settings(1, &[("max.message.bytes", "20000")]);
     let sink = topic.sink();
     sink.prepare(&SinkContext::fresh("slot")).unwrap();
     let encode = |key: &[u8], size| sink.encode_keyed(key, &Row::padded(0..1, size)[0], &mut Vec::new());
     assert!(encode(b"k", 20_000).unwrap_err().to_string().contains("too large"));
     assert!(encode(&[b'k'; 15_000], 6000).unwrap_err().to_string().contains("too large"));
-    assert!(encode(b"", 1).unwrap_err().to_string().contains("needs a key"));
 
     // The largest that is admitted, and more small ones than fit in one batch.
     let largest = (19_000..20_000).rev().find(|&size| encode(b"key-0", size).is_ok()).unwrap();
     let rows = [Row::padded(0..3, largest), Row::numbered(3..5000)].concat();
     Run::fresh(topic.sink()).commit(&rows);
     assert_eq!(topic.read_back(), rows);
+}
+
+#[test]
+#[ignore = "needs kafka"]
+fn a_compacted_topic_admits_only_keyed_records() {
+    let topic = TestTopic::with_settings(1, &[("cleanup.policy", "compact")]);
+    let (sink, row) = (topic.sink(), &Row::numbered(0..1)[0]);
+    sink.prepare(&SinkContext::fresh("slot")).unwrap();
+    sink.encode_keyed(b"k", row, &mut Vec::new()).unwrap();
+    assert!(sink.encode(row, &mut Vec::new()).unwrap_err().to_string().contains("needs a key"));
+}
+
+#[test]
+#[ignore = "needs kafka"]
+fn a_large_commit_is_split_into_transactions() {
+    let (topic, rows) = (TestTopic::new(1), Row::numbered(0..20_000));
+    // With room for so few messages, the commit outlasts a transaction's 600 ms.
+    let slow = "transaction.timeout.ms=6000&queue.buffering.max.messages=10";
+    Run::fresh(sink(&topic.uri(slow)).unwrap()).commit(&rows);
+    assert_eq!(topic.read_back(), rows);
+    let last = topic.messages("read_committed").pop().unwrap().offset();
+    assert!(last >= rows.len() as i64, "no transaction's marker lies among the messages");
 }
 
 #[test]
