@@ -73,7 +73,8 @@ impl Run {
             self.sink.header(first, &mut output.header).expect("the sink gave no header");
         }
         for row in rows {
-            output.push_with(row.key().as_bytes(), |out| self.sink.encode(row, out)).expect("the sink refused a row");
+            let key = row.key().into_bytes();
+            output.push_with(&key, |out| self.sink.encode_keyed(&key, row, out)).expect("the sink refused a row");
         }
         output
     }
