@@ -32,21 +32,12 @@ pub struct Checkpoints {
     sinks: Sinks,
     /// The newest checkpoint, as this run will store it. It has number 0 until a fresh run commits.
     newest: Arc<Restored>,
-    standing: Standing,
+    /// Its manifest, if this run has completed one and has not tried to store another since.
+    complete: Option<WriteId>,
     /// Older checkpoints, which someone may still be reading.
     older: Vec<Weak<Restored>>,
     compactions: Compactions,
     sweeping: Option<Task<()>>,
-}
-
-/// How the newest checkpoint stands in the store.
-#[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// There is none, or it is an earlier run's, which is not known to be complete.
-    Inherited,
-    /// It is a kept one, which no manifest of the location describes yet.
-    Imported,
-    Complete(WriteId),
 }
 
 /// What a commit wrote.
@@ -76,11 +67,10 @@ impl Checkpoints {
             Start::FromKept { kept, superseded } => (kept, Some(superseded)),
         };
         let newest = Arc::new(Restored { manifest: checkpoint.manifest.clone(), epoch: epoch.clone() });
-        let standing = if superseded.is_some() { Standing::Imported } else { Standing::Inherited };
         let mut sinks = Sinks::new(epoch.clone(), checkpoint);
         sinks.superseded = superseded;
         let compactions = Compactions::default();
-        Ok(Self { host, epoch, sinks, newest, standing, older: Vec::new(), compactions, sweeping: None })
+        Ok(Self { host, epoch, sinks, newest, complete: None, older: Vec::new(), compactions, sweeping: None })
     }
 
     /// The newest checkpoint, whether this run found it or committed it.
@@ -120,9 +110,7 @@ impl Checkpoints {
         self.sinks.check_publishable(&self.sinks.pending)?;
         // A fenced run may have stored the restored manifest, and another may yet store a rival to it. Storing it under
         // this epoch settles which one counts, before anything is done on its word.
-        let acts_on_it = !self.sinks.pending.is_empty() || self.sinks.stored.values().any(|sink| !sink.opened);
-        let unsettled = self.standing == Standing::Imported || (self.standing == Standing::Inherited && acts_on_it);
-        if unsettled || self.sinks.stored != self.newest.manifest.sinks {
+        if self.complete.is_none() || self.sinks_have_moved() {
             self.store_again(give_up)?;
         }
         if self.newest.finished() && self.sinks.pending.is_empty() {
@@ -154,7 +142,7 @@ impl Checkpoints {
         let put = |name: &str, parts: &[Bytes]| self.put(name, parts, give_up);
         let mut packer = Packer::new(write, limits.object_bytes, &put);
         state::apply(&mut manifest, steps, &mut packer, limits.small_bytes)?;
-        let bytes = packer.written() + self.complete(write, manifest, Some(pending), give_up)?;
+        let bytes = packer.written() + self.store(write, manifest, Some(pending), give_up)?;
 
         self.deliver(give_up)?;
         self.compactions.start(&self.newest, &*self.host)?;
@@ -166,17 +154,15 @@ impl Checkpoints {
     pub fn close(mut self, keep_as: Option<&str>) -> Result<()> {
         self.compactions = Compactions::default();
         self.sweeping = None;
-        self.older.clear();
-        // An imported checkpoint that was never recovered must not supersede the location's own.
-        let moved_on = self.restored().is_some() && self.sinks.stored != self.newest.manifest.sinks;
-        if moved_on && matches!(self.standing, Standing::Complete(_)) {
+        if self.complete.is_some() && self.sinks_have_moved() {
             self.store_again(&|| true)?;
-            self.older.clear();
         }
+        self.older.clear();
         if let Some(Err(error)) = self.sweep().map(|sweep| sweep.run(&self.epoch.store)) {
             tracing::warn!("{error}; old checkpoints are left for the next run to remove");
         }
         if let Some(name) = keep_as {
+            self.epoch.check()?;
             Kept::at(&self.epoch.store, name)?.keep(&self.epoch.store)?;
         }
         Ok(())
@@ -194,13 +180,17 @@ impl Checkpoints {
         Ok(())
     }
 
+    fn sinks_have_moved(&self) -> bool {
+        self.sinks.stored != self.newest.manifest.sinks
+    }
+
     /// Stores the newest checkpoint once more, with the sinks as they now stand.
     fn store_again(&mut self, give_up: &dyn Fn() -> bool) -> Result<()> {
-        self.complete(self.epoch.next_write(), self.newest.manifest.clone(), None, give_up).map(drop)
+        self.store(self.epoch.next_write(), self.newest.manifest.clone(), None, give_up).map(drop)
     }
 
     /// Makes `manifest` the newest complete checkpoint, with new output or with what is pending, and returns its size.
-    fn complete(
+    fn store(
         &mut self,
         write: WriteId,
         mut manifest: Manifest,
@@ -210,10 +200,12 @@ impl Checkpoints {
         manifest.sinks = self.sinks.stored.clone();
         let bytes = manifest.encode(output.as_ref().unwrap_or(&self.sinks.pending))?;
         let size = bytes.len() as u64;
+        // Even a write that fails may arrive, and may list objects that a sweep for the last manifest would delete.
+        self.complete = None;
         self.put(&write.manifest_name(), &[bytes], give_up)?;
         self.host.retry(give_up, || self.epoch.check())?;
 
-        self.standing = Standing::Complete(write);
+        self.complete = Some(write);
         self.older.retain(|older| older.strong_count() > 0);
         self.older.push(Arc::downgrade(&self.newest));
         self.newest = Arc::new(Restored { manifest, epoch: self.epoch.clone() });
@@ -243,7 +235,7 @@ impl Checkpoints {
     }
 
     fn sweep(&self) -> Option<Sweep> {
-        let Standing::Complete(complete) = self.standing else { return None };
+        let complete = self.complete?;
         let in_use = self.older.iter().filter_map(Weak::upgrade).chain([self.newest.clone()]);
         let needed = in_use.flat_map(|restored| restored.manifest.objects()).chain(self.compactions.inputs()).collect();
         Some(Sweep { complete, needed, unfinished: self.compactions.writes().collect() })

@@ -8,7 +8,7 @@ use sluiceway_connector::Result;
 use crate::manifest::STARTED;
 use crate::store::{DataId, Object, Store, WriteId};
 
-const NOTICE: &str = "A Sluiceway job keeps its checkpoints here. To start it afresh, delete the whole folder.\n";
+const NOTICE: &str = "A Sluiceway job keeps its checkpoints here. To start it afresh, give it another location.\n";
 
 /// What must stay, as of one complete checkpoint.
 ///

@@ -50,7 +50,16 @@ impl Epoch {
 
     /// Blames a failure on a newer run if there is one, as that run deletes objects and moves sinks on.
     pub(crate) fn explain(&self, error: Error) -> Error {
-        self.check().err().filter(|fenced| fenced.kind() == ErrorKind::Fenced).unwrap_or(error)
+        if error.kind() != ErrorKind::Lasting {
+            return error;
+        }
+        match self.check() {
+            Ok(()) => error,
+            Err(unsure) if unsure.kind() == ErrorKind::Lasting => {
+                Error::lasting(format_args!("{error} (and {unsure})"))
+            }
+            Err(fenced_or_away) => fenced_or_away,
+        }
     }
 }
 

@@ -30,6 +30,8 @@ mod kept;
 mod location;
 mod manifest;
 mod restored;
+#[cfg(test)]
+mod simulation;
 mod sinks;
 mod snapshot;
 mod start;
