@@ -1,5 +1,9 @@
+//! JSON. `sonic-rs` does the parsing, and whatever it refuses goes to `serde_json` for a verdict and a message.
+
+use memchr::memchr_iter;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_path_to_error::Path;
 use sluiceway_connector::{Cause, Decoded, Decoder, Encoder};
 
 use crate::text::{self, Checked};
@@ -48,6 +52,9 @@ impl<T: DeserializeOwned> BlockDecoder<T> for JsonLines {
     fn decode(&self, block: Block<'_>, out: &mut Decoded<T>) {
         block.reserve(out);
         let checked = Checked::new(block.bytes);
+        if checked.text.is_some_and(|text| decode_objects(text, block, out)) {
+            return;
+        }
         for (number, line) in (block.first..).zip(text::lines(block.bytes)) {
             if !text::is_blank(&block.bytes[line.clone()]) {
                 out.push(number, checked.part(line).and_then(parse));
@@ -56,9 +63,40 @@ impl<T: DeserializeOwned> BlockDecoder<T> for JsonLines {
     }
 }
 
+/// Decodes a block in one run of the parser if each of its lines is one good object, and otherwise adds nothing.
+///
+/// A line end between `}` and `{` cannot be inside a value, so no object spans lines. If there are also as many objects
+/// as lines, each line has exactly one.
+fn decode_objects<T: DeserializeOwned>(text: &str, block: Block<'_>, out: &mut Decoded<T>) -> bool {
+    if !is_lines_of_objects(block) {
+        return false;
+    }
+    let before = out.records.len();
+    let mut parser = sonic_rs::Deserializer::from_str(text);
+    out.records.extend((0..block.count).map_while(|_| parser.deserialize().ok()));
+    let all_good = (out.records.len() - before) as u64 == block.count && parser.end().is_ok();
+    if all_good {
+        out.indexes.extend(block.first..block.first + block.count);
+    } else {
+        out.records.truncate(before);
+    }
+    all_good
+}
+
+/// Whether every line starts with `{`, and ends with `}` and an LF or CRLF.
+fn is_lines_of_objects(block: Block<'_>) -> bool {
+    let (mut start, mut count) = (0, 0);
+    let all_objects = memchr_iter(b'\n', block.bytes).all(|end| {
+        let line = &block.bytes[start..end];
+        (start, count) = (end + 1, count + 1);
+        matches!(line, [b'{', .., b'}'] | [b'{', .., b'}', b'\r'])
+    });
+    all_objects && start == block.bytes.len() && count == block.count
+}
+
 #[inline]
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Cause> {
-    serde_json::from_str(json).or_else(|_| parse_carefully(json))
+    sonic_rs::from_str(json).or_else(|_| parse_carefully(json))
 }
 
 /// Parses again, keeping track of the field.
@@ -73,26 +111,23 @@ fn parse_carefully<T: DeserializeOwned>(json: &str) -> Result<T, Cause> {
     Ok(record)
 }
 
-fn explain(json: &str, path: Option<&serde_path_to_error::Path>, error: &serde_json::Error) -> Cause {
-    let trimmed = json.trim();
-    let opens_list =
-        trimmed.strip_prefix('[').is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with('{'));
+fn explain(json: &str, path: Option<&Path>, error: &serde_json::Error) -> Cause {
+    let field = path.map(ToString::to_string).filter(|field| !matches!(&**field, "." | "?"));
+    let field = field.map(|field| format!("field `{}`: ", field.trim_end_matches(".?"))).unwrap_or_default();
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    let field = path.map(ToString::to_string).filter(|field| !matches!(&**field, "." | "?"));
-    let mut cause = field.map_or_else(String::new, |field| format!("field `{}`: ", field.trim_end_matches(".?")));
-    if trimmed == "{" {
-        return PRETTY.into();
-    } else if message == "recursion limit exceeded" {
-        cause += "it is nested more than 127 deep";
-    } else if error.is_data() && serde_json::from_str::<IgnoredAny>(json).is_ok() {
-        cause += message;
-    } else {
-        // A type may object first to a line that is also malformed, as to the `12` of `12ab`.
-        let syntax = serde_json::from_str::<IgnoredAny>(json).err();
-        let syntax = syntax.as_ref().unwrap_or(error).to_string();
-        cause += &format!("not valid JSON: {}", syntax.replace(" at line 1 column ", " at byte "));
+    let syntax = serde_json::from_str::<IgnoredAny>(json).err();
+    let fault = match &syntax {
+        _ if message == "recursion limit exceeded" => "it is nested too deeply; the limit is 254 levels".to_owned(),
+        Some(syntax) => format!("not valid JSON: {syntax}").replace(" at line 1 column ", " at byte "),
+        None => message.to_owned(),
+    };
+    let cause = text::printable(&(field + &fault));
+    let unfinished = syntax.is_some_and(|syntax| syntax.is_eof());
+    let mut marks = json.bytes().filter(|byte| !byte.is_ascii_whitespace());
+    match (marks.next(), marks.next(), marks.next_back()) {
+        (Some(b'['), None | Some(b'{'), _) => format!("{cause}; {ONE_ARRAY}").into(),
+        (Some(b'{'), _, None | Some(b',')) if unfinished => format!("{cause}; {PRETTY}").into(),
+        _ => cause.into(),
     }
-    let cause = text::printable(&cause);
-    if opens_list { format!("{cause}; {ONE_ARRAY}") } else { cause }.into()
 }

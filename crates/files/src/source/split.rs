@@ -113,6 +113,7 @@ impl<T: 'static> FileSplit<T> {
                 Read::End
             }
             (Step::Again, _) => {
+                self.mark = Some(cutter.mark());
                 shared.waker.wake_by_ref();
                 Read::Behind
             }

@@ -1,9 +1,12 @@
 //! The loop over a file's rows.
 
+use std::ops::Range;
+
 use memchr::memchr;
 use serde::de::DeserializeOwned;
 use sluiceway_connector::{Cause, Decoded};
 
+use super::cell::Fault;
 use super::record::{Columns, Row};
 use super::rows::{Cells, RowEnd, Splitter};
 use crate::text::{self, Checked};
@@ -21,19 +24,21 @@ pub(super) struct Table {
 }
 
 impl Table {
-    #[inline]
-    fn add<T: DeserializeOwned>(&self, number: u64, text: &str, cells: &Cells, out: &mut Decoded<T>) {
+    #[inline(always)]
+    fn add<T: DeserializeOwned>(&self, number: u64, text: &str, cells: &[Range<usize>], out: &mut Decoded<T>) {
         if !self.splitter.is_empty(text.as_bytes()) {
-            let record = Row { text, cells, columns: &self.columns }.decode();
-            out.push(number, record.map_err(|cause| self.explain(number, cause)));
+            match (Row { text, cells, columns: &self.columns }).decode() {
+                Ok(record) => out.push(number, Ok(record)),
+                Err(fault) => out.push(number, Err(self.explain(number, fault))),
+            }
         }
     }
 
     #[cold]
-    fn explain(&self, number: u64, cause: Cause) -> Cause {
+    fn explain(&self, number: u64, fault: Fault) -> Cause {
         match &self.doubt {
-            Some((line, advice)) if *line == number => format!("{cause}; {advice}").into(),
-            _ => cause,
+            Some((line, advice)) if *line == number => format!("{fault}; {advice}").into(),
+            _ => fault.into(),
         }
     }
 
@@ -44,7 +49,7 @@ impl Table {
             .has_headers(false)
             .flexible(true)
             .from_reader(text.as_bytes());
-        let (mut rest, mut number, mut cells) = (text, first, Cells::new());
+        let (mut rest, mut number, mut cells) = (text, first, Vec::new());
         while let Ok(Some(row)) = reader.read_byte_record() {
             // The reader passes over line ends and empty lines without a word, so find its row in the checked text.
             while let Some(size) = text::line_end_size(rest.as_bytes()) {
@@ -53,10 +58,11 @@ impl Table {
             }
             let mut start = 0;
             cells.clear();
-            for cell in row.iter() {
-                cells.push(start..start + cell.len());
-                start += cell.len() + 1;
-            }
+            cells.extend((0..row.len()).map(|column| {
+                let cell = start..start + row.get(column).map_or(0, <[u8]>::len);
+                start = cell.end + 1;
+                cell
+            }));
             let line;
             (line, rest) = rest.split_at(row.as_slice().len());
             self.add(number, line, &cells, out);

@@ -33,7 +33,7 @@ impl de::Error for Fault {
 }
 
 /// Reads text exactly as it stands, as if it were the content of a cell.
-#[inline]
+#[inline(always)]
 pub(crate) fn parse_value<T: DeserializeOwned>(text: &str) -> Result<T, Cause> {
     Ok(T::deserialize(Cell { raw: text, bare: true })?)
 }
@@ -47,18 +47,21 @@ pub(super) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(raw: &'a str) -> Self {
         Self { raw, bare: false }
     }
 
     /// Its text, without the spaces and quotes around it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn text(self) -> Cow<'a, str> {
-        match (self.raw.as_bytes().first(), self.raw.as_bytes().last()) {
-            (Some(&first), Some(&last)) if !self.bare && (first <= b'"' || last <= b' ') => self.unwrapped(),
-            _ => Cow::Borrowed(self.raw),
-        }
+        if self.may_be_wrapped() { self.unwrapped() } else { Cow::Borrowed(self.raw) }
+    }
+
+    #[inline(always)]
+    fn may_be_wrapped(self) -> bool {
+        let bytes = self.raw.as_bytes();
+        !self.bare && (bytes.first() <= Some(&b'"') || bytes.last() <= Some(&b' '))
     }
 
     fn unwrapped(self) -> Cow<'a, str> {
@@ -98,7 +101,7 @@ impl<'a> Cell<'a> {
 
 macro_rules! integers {
     ($($method:ident $visit:ident)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             visitor.$visit(self.raw.parse().or_else(|_| self.padded_integer())?)
         }
@@ -107,7 +110,7 @@ macro_rules! integers {
 
 macro_rules! floats {
     ($($method:ident $visit:ident $float:ty;)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             let number: $float = self.text().trim_ascii().parse().map_err(|_| self.is_not("a number"))?;
             if number.is_infinite() && self.raw.contains(|letter: char| letter.is_ascii_digit()) {
@@ -128,7 +131,7 @@ macro_rules! nested {
 
 macro_rules! forward {
     ($($method:ident => $target:ident)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             self.$target(visitor)
         }
@@ -155,9 +158,15 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_str(&self.text())
+        let unwrapped;
+        visitor.visit_str(if self.may_be_wrapped() {
+            unwrapped = self.unwrapped();
+            &unwrapped
+        } else {
+            self.raw
+        })
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -172,27 +181,27 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.text().is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_unit()
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_unit()
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         name: &'static str,

@@ -36,6 +36,7 @@ struct Reading {
     /// Where the next row starts in the file.
     next: usize,
     texts: Vec<String>,
+    is_empty: bool,
     is_record: bool,
 }
 
@@ -74,7 +75,7 @@ impl Search<'_> {
         while doubtful.len() < MAX_DOUBTFUL_ROWS && !(last && start == head.len()) {
             let Some(readings) = self.readings(head, start, line, last) else { return Ok(None) };
             let widest = &readings[0];
-            if widest.filled().next().is_some() {
+            if !widest.is_empty {
                 if let Some(header) = readings.iter().find(|row| self.is_header(row, &doubtful)) {
                     return self.under_header(head, header, &doubtful).map(Some);
                 }
@@ -116,7 +117,8 @@ impl Search<'_> {
             let text_of = |raw| Cell::new(&String::from_utf8_lossy(raw)).text().trim().to_owned();
             let texts = cells.iter().map(|cell| text_of(&bytes[cell.clone()])).collect();
             let is_record = is_record && (self.csv.header == Header::No || !matches!(self.shape, Shape::Map));
-            readings.push(Reading { splitter, line, next: start + end.next, texts, is_record });
+            let is_empty = splitter.is_empty(&bytes[..end.size]);
+            readings.push(Reading { splitter, line, next: start + end.next, texts, is_empty, is_record });
         }
         readings.sort_by_key(|row| Reverse(row.texts.len()));
         Some(readings)
@@ -128,10 +130,8 @@ impl Search<'_> {
             Shape::Struct(fields) => match row.filled().filter(|name| field_for(name, fields).is_some()).count() {
                 0 => false,
                 // One match may be chance: a value that happens to be the name of a field.
-                1 => {
-                    row.filled().count() == 1 && (fields.len() == 1 || row.texts.len() == 1 && row.is_record)
-                        || row.filled().count() > 1 && !row.is_record && row.numbers() == 0
-                }
+                1 if row.filled().count() == 1 => fields.len() == 1,
+                1 => !row.is_record && row.numbers() == 0,
                 _ => true,
             },
             Shape::Map => {
@@ -190,6 +190,12 @@ impl Search<'_> {
                 return Err(format!("line {} is all numbers, but a header must name the columns", first.line).into());
             }
             (Shape::Map, Header::Detect | Header::Yes) => return self.under_header(head, first, &[]),
+            // One name with no wider row below it is not a title.
+            (Shape::Struct(fields), Header::Detect | Header::Yes)
+                if typical.texts.len() == 1 && field_for(&first.texts[0], fields).is_some() =>
+            {
+                return self.under_header(head, first, &[]);
+            }
             (Shape::Struct(fields), Header::Detect) if first.numbers() == 0 => Some(format!(
                 "if it is a header, or a title above one, the columns must be named {}",
                 fields.join(", ")

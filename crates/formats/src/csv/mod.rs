@@ -96,7 +96,7 @@ impl<T: DeserializeOwned> Decoder<T> for Csv {
         if !text::is_blank(&message.as_bytes()[end.next..]) {
             return Err("a message must hold one row, and this holds more".into());
         }
-        Row { text: message, cells: &cells, columns: &Columns::InOrder { padded_to: 0 } }.decode()
+        Ok(Row { text: message, cells: &cells, columns: &Columns::InOrder { padded_to: 0 } }.decode()?)
     }
 }
 

@@ -6,7 +6,6 @@ use std::ops::Range;
 use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
 };
-use sluiceway_connector::Cause;
 
 use super::cell::{Cell, Fault};
 use super::rows::MAX_COLUMNS;
@@ -28,18 +27,20 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    #[inline]
-    pub(super) fn decode<T: DeserializeOwned>(self) -> Result<T, Cause> {
+    #[inline(always)]
+    pub(super) fn decode<T: DeserializeOwned>(self) -> Result<T, Fault> {
         match *self.columns {
-            _ if self.cells.len() > MAX_COLUMNS => Err(format!("the row has over {MAX_COLUMNS} columns").into()),
-            Columns::Named { width, .. } if width != self.cells.len() => {
-                Err(self.wrong_width(format_args!("the header has {width}")).into())
+            _ if self.cells.len() > MAX_COLUMNS => {
+                Err(Fault::custom(format_args!("the row has over {MAX_COLUMNS} columns")))
             }
-            _ => Ok(T::deserialize(self)?),
+            Columns::Named { width, .. } if width != self.cells.len() => {
+                Err(self.wrong_width(format_args!("the header has {width}")))
+            }
+            _ => T::deserialize(self),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(self, column: usize) -> Cell<'a> {
         Cell::new(&self.text[self.cells[column].clone()])
     }
@@ -51,14 +52,17 @@ impl<'a> Row<'a> {
     }
 
     /// Reads a value of a fixed number of `fields`, which have no names if it is a tuple.
-    #[inline]
+    #[inline(always)]
     fn fixed<'de, V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
         let mut cells = InOrder { row: self, next: 0, fields: Some(fields) };
-        let value = visitor.visit_seq(&mut cells)?;
-        if cells.next < self.cells.len() {
-            self.check_left_over(cells.next)?;
+        let mut value = visitor.visit_seq(&mut cells);
+        if cells.next < self.cells.len()
+            && value.is_ok()
+            && let Err(fault) = self.check_left_over(cells.next)
+        {
+            value = Err(fault);
         }
-        Ok(value)
+        value
     }
 
     fn check_left_over(self, used: usize) -> Result<(), Fault> {
@@ -96,7 +100,7 @@ impl<'de> Deserializer<'de> for Row<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
@@ -109,7 +113,7 @@ impl<'de> Deserializer<'de> for Row<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         match self.columns {
             Columns::Named { wanted, .. } => visitor.visit_map(ByName { row: self, wanted }),
@@ -121,17 +125,17 @@ impl<'de> Deserializer<'de> for Row<'_> {
         visitor.visit_seq(InOrder { row: self, next: 0, fields: None })
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
         self.fixed(&[], visitor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &str, _: usize, visitor: V) -> Result<V::Value, Fault> {
         self.fixed(&[], visitor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
     }
@@ -181,7 +185,7 @@ impl InOrder<'_> {
 impl<'de> SeqAccess<'de> for InOrder<'_> {
     type Error = Fault;
 
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         if self.next >= self.row.cells.len() {
             return self.fields.map_or(Ok(None), |fields| Err(self.too_few(fields)));
@@ -204,12 +208,12 @@ struct ByName<'a> {
 impl<'de> MapAccess<'de> for ByName<'_> {
     type Error = Fault;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         self.wanted.first().map(|(_, name)| seed.deserialize((**name).into_deserializer())).transpose()
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
         let (column, name) = self.wanted.split_off_first().ok_or_else(|| Fault::custom("no column is left"))?;
         seed.deserialize(self.row.cell(*column))

@@ -1,0 +1,4 @@
+//! Files, through the traits that the engine uses.
+
+mod sink;
+mod source;
