@@ -10,6 +10,15 @@ CONFIGURATION = """
     advertisedAddress=127.0.0.1
     brokerServicePort=6650
     webServicePort=8080
+    brokerServicePortTls=6651
+    webServicePortTls=8443
+    tlsCertificateFilePath=tls/server.pem
+    tlsKeyFilePath=tls/server.key
+    # A client needs no token, but one that it does give is checked. The key is "sluiceway" four times.
+    authenticationEnabled=true
+    anonymousUserRole=anonymous
+    authenticationProviders=org.apache.pulsar.broker.authentication.AuthenticationProviderToken
+    tokenSecretKey=data:;base64,c2x1aWNld2F5c2x1aWNld2F5c2x1aWNld2F5c2x1aWNld2F5
     managedLedgerDefaultEnsembleSize=1
     managedLedgerDefaultWriteQuorum=1
     managedLedgerDefaultAckQuorum=1
@@ -33,8 +42,8 @@ OPENS = " ".join(
 
 SERVER = Server(
     name="pulsar",
-    address="pulsar://127.0.0.1:6650/public/default/TOPIC  (admin: http://127.0.0.1:8080; deduplication is off)",
-    ports=(6650,),
+    address="pulsar://127.0.0.1:6650/public/default/TOPIC  (TLS: 6651; admin: http://127.0.0.1:8080; deduplication is off)",
+    ports=(6650, 6651, 8080, 8443),
     install=maven(
         f"org.apache.pulsar:pulsar-broker:{VERSION}",
         "org.apache.logging.log4j:log4j-core",
