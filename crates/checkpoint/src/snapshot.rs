@@ -18,7 +18,8 @@ pub struct Snapshot {
 /// One step's part of a [`Snapshot`].
 #[derive(Debug, Default)]
 pub struct StepSnapshot {
-    /// Describes the step, so that a later run can tell whether the state still fits it.
+    /// Describes the step, so that a later run can tell whether the state still fits it. If it differs from the
+    /// last checkpoint's, the step's tables start empty.
     pub shape: String,
     /// State that is small enough to store whole each time, such as positions and watermarks.
     pub value: Vec<u8>,

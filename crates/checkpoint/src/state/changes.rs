@@ -17,7 +17,8 @@ pub(crate) fn apply(
     let mut previous = mem::take(&mut manifest.steps);
     let mut changes = Vec::new();
     for (name, StepSnapshot { shape, value, tables }) in steps {
-        let mut stored = previous.remove(&name).map(|step| step.tables).unwrap_or_default();
+        let mut stored =
+            previous.remove(&name).filter(|step| step.shape == shape).map(|step| step.tables).unwrap_or_default();
         stored.retain(|table, _| tables.contains_key(table));
         for table in tables.keys() {
             stored.entry(table.clone()).or_default();

@@ -101,6 +101,17 @@ fn a_step_left_out_is_dropped_and_a_finished_job_keeps_no_table() {
 }
 
 #[test]
+fn a_step_of_another_shape_starts_empty() {
+    let folder = Folder::new();
+    let mut checkpoints = folder.start();
+    checkpoints.commit(snapshot(segment([1], b""), 1), AT_ONCE).unwrap();
+    let mut changed = snapshot(segment([2], b""), 1);
+    changed.steps.get_mut("step").unwrap().shape = "another".into();
+    checkpoints.commit(changed, AT_ONCE).unwrap();
+    assert_eq!(keys(&checkpoints), [2]);
+}
+
+#[test]
 fn clean_up_spares_a_checkpoint_that_is_being_read() {
     let folder = Folder::new();
     let mut checkpoints = folder.start();
