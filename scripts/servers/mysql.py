@@ -1,4 +1,4 @@
-"""MySQL, with one database and a user who owns it."""
+"""MySQL, with one database and a user who owns it. TLS is offered on the same port."""
 
 from .common import Server, conda, logged
 
@@ -10,6 +10,11 @@ INIT = """
 
 MYSQLD = 'mysqld --no-defaults --user="$(id -un)" --datadir="$PWD/data"'
 
+# The zone is far from UTC and the SQL mode is lax, so that a client which relies on either is found out.
+OPTIONS = """--socket="$PWD/socket" --bind-address=127.0.0.1 --mysqlx=OFF --init-file="$PWD/init.sql" \
+    --ssl-ca="$PWD/tls/ca.pem" --ssl-cert="$PWD/tls/server.pem" --ssl-key="$PWD/tls/server.key" \
+    --default-time-zone=+08:00 --sql-mode="""
+
 SERVER = Server(
     name="mysql",
     address="mysql://sluiceway:sluiceway@127.0.0.1:3306/sluiceway?table=NAME",
@@ -17,6 +22,6 @@ SERVER = Server(
     install=conda("mysql-server=9.6"),
     files={"init.sql": INIT},
     init=f"{MYSQLD} --initialize",
-    start=f'exec {MYSQLD} --socket="$PWD/socket" --bind-address=127.0.0.1 --mysqlx=OFF --init-file="$PWD/init.sql"',
+    start=f"exec {MYSQLD} {OPTIONS}",
     ready=logged("ready for connections"),
 )
