@@ -42,9 +42,9 @@ impl Transactions {
             &[
                 ("transactional.id", &id),
                 ("transaction.timeout.ms", &timeout),
-                ("message.timeout.ms", &(timeout / 3)),
+                ("message.timeout.ms", &(timeout.min(DEFAULT_TIMEOUT_MS) / 3)),
                 // Adding the count ignores its own time-out while the coordinator is away, and waits this long.
-                ("socket.timeout.ms", &(timeout / 6)),
+                ("socket.timeout.ms", &(timeout.min(DEFAULT_TIMEOUT_MS) / 6)),
                 ("linger.ms", &1),
             ],
         )?;
