@@ -89,7 +89,7 @@ impl Location {
             Error::lasting(format_args!("{}: there is no such file, nor is it a pattern: {}", self.0, error.msg))
         })?;
         matches
-            .filter(|found| self.asks_for(found.as_ref().map_or_else(|error| error.path(), |path| path)))
+            .filter(|found| self.asks_for(found.as_deref().unwrap_or_else(|error| error.path())))
             .map(|found| found.map_err(|error| Error::lasting(error.error()).at(error.path().display())))
             .collect()
     }

@@ -28,7 +28,10 @@ impl Table {
     fn add<T: DeserializeOwned>(&self, number: u64, text: &str, cells: &[Range<usize>], out: &mut Decoded<T>) {
         if !self.splitter.is_empty(text.as_bytes()) {
             match (Row { text, cells, columns: &self.columns }).decode() {
-                Ok(record) => out.push(number, Ok(record)),
+                Ok(record) => {
+                    out.records.push(record);
+                    out.indexes.push(number);
+                }
                 Err(fault) => out.push(number, Err(self.explain(number, fault))),
             }
         }
@@ -57,12 +60,11 @@ impl Table {
                 number += 1;
             }
             let mut start = 0;
-            cells.clear();
-            cells.extend((0..row.len()).map(|column| {
-                let cell = start..start + row.get(column).map_or(0, <[u8]>::len);
+            cells.resize(row.len(), 0..0);
+            for (column, cell) in cells.iter_mut().enumerate() {
+                *cell = start..start + row.get(column).map_or(0, <[u8]>::len);
                 start = cell.end + 1;
-                cell
-            }));
+            }
             let line;
             (line, rest) = rest.split_at(row.as_slice().len());
             self.add(number, line, &cells, out);

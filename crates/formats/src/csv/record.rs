@@ -1,8 +1,12 @@
 //! One row as a serde value.
+//!
+//! Inlining is forced because each call that remains copies a freshly written value, which stalls the processor.
 
 use std::fmt::Display;
+use std::marker::PhantomData;
 use std::ops::Range;
 
+use serde::Deserialize;
 use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor,
 };
@@ -54,11 +58,11 @@ impl<'a> Row<'a> {
     /// Reads a value of a fixed number of `fields`, which have no names if it is a tuple.
     #[inline(always)]
     fn fixed<'de, V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
-        let mut cells = InOrder { row: self, next: 0, fields: Some(fields) };
-        let mut value = visitor.visit_seq(&mut cells);
-        if cells.next < self.cells.len()
+        let mut used = 0;
+        let mut value = visitor.visit_seq(InOrder { row: self, next: &mut used, fields: Some(fields) });
+        if used < self.cells.len()
             && value.is_ok()
-            && let Err(fault) = self.check_left_over(cells.next)
+            && let Err(fault) = self.check_left_over(used)
         {
             value = Err(fault);
         }
@@ -122,7 +126,7 @@ impl<'de> Deserializer<'de> for Row<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_seq(InOrder { row: self, next: 0, fields: None })
+        visitor.visit_seq(InOrder { row: self, next: &mut 0, fields: None })
     }
 
     #[inline(always)]
@@ -156,7 +160,7 @@ impl<'de> Deserializer<'de> for Row<'_> {
 
 struct InOrder<'a> {
     row: Row<'a>,
-    next: usize,
+    next: &'a mut usize,
     /// `None` for a list, which takes any number of cells.
     fields: Option<&'static [&'static str]>,
 }
@@ -173,7 +177,7 @@ impl InOrder<'_> {
     #[cold]
     fn locate(&self, fault: Fault) -> Fault {
         // The list of fields includes their aliases, so it lines up with the cells only if it is as long.
-        let (column, width) = (self.next, self.row.cells.len());
+        let (column, width) = (*self.next, self.row.cells.len());
         let place = match self.fields {
             Some(fields) if fields.len() == width => format!("field `{}` (column {column})", fields[column - 1]),
             _ => format!("column {column} of {width}"),
@@ -186,17 +190,25 @@ impl<'de> SeqAccess<'de> for InOrder<'_> {
     type Error = Fault;
 
     #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        self.next_element_seed(PhantomData)
+    }
+
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
-        if self.next >= self.row.cells.len() {
+        if *self.next >= self.row.cells.len() {
             return self.fields.map_or(Ok(None), |fields| Err(self.too_few(fields)));
         }
-        let cell = self.row.cell(self.next);
-        self.next += 1;
-        seed.deserialize(cell).map(Some).map_err(|fault| self.locate(fault))
+        let cell = self.row.cell(*self.next);
+        *self.next += 1;
+        match seed.deserialize(cell) {
+            Ok(value) => Ok(Some(value)),
+            Err(fault) => Err(self.locate(fault)),
+        }
     }
 
     fn size_hint(&self) -> Option<usize> {
-        Some(self.row.cells.len() - self.next)
+        Some(self.row.cells.len() - *self.next)
     }
 }
 
@@ -211,6 +223,11 @@ impl<'de> MapAccess<'de> for ByName<'_> {
     #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         self.wanted.first().map(|(_, name)| seed.deserialize((**name).into_deserializer())).transpose()
+    }
+
+    #[inline(always)]
+    fn next_value<T: Deserialize<'de>>(&mut self) -> Result<T, Fault> {
+        self.next_value_seed(PhantomData)
     }
 
     #[inline(always)]
