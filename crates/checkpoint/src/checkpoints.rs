@@ -24,8 +24,8 @@ use crate::{Options, Restored, Snapshot};
 /// One run's hold on a location.
 ///
 /// [`open`](Self::open) it, [`attach`](Self::attach) every sink and [`recover`](Self::recover). If nothing was
-/// [`restored`](Self::restored), [`commit`](Self::commit) a snapshot without output next, which fixes the run's id. Only
-/// then open writers, with a new [`sink_context`](Self::sink_context).
+/// [`restored`](Self::restored), [`commit`](Self::commit) a snapshot without output next, which fixes the run's id.
+/// Only then open writers, with a new [`sink_context`](Self::sink_context).
 pub struct Checkpoints {
     host: Arc<dyn Host>,
     epoch: Arc<Epoch>,

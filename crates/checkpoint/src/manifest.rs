@@ -139,7 +139,8 @@ impl Checkpoint {
             unwrap(&bytes).ok_or_else(|| store.damaged(name, "is cut short or has a wrong checksum"))?;
         if version != VERSION {
             return Err(Error::lasting(format_args!(
-                "{} is in checkpoint format {version}, but this build reads only format {VERSION}; use a newer Sluiceway",
+                "{} is in checkpoint format {version}, but this build reads only format {VERSION}; use a newer \
+                 Sluiceway",
                 store.place(name)
             )));
         }

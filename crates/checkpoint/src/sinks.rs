@@ -57,7 +57,8 @@ impl Sinks {
             Some(old) if old.identity != new.identity && self.superseded.is_some() => {
                 if let Some(output) = self.pending.remove(sink) {
                     tracing::warn!(
-                        "sink `{sink}`: the kept checkpoint's last {} records are for {}, and are left to the job that made it",
+                        "sink `{sink}`: the kept checkpoint's last {} records are for {}, and are left to the job \
+                         that made it",
                         output.len(),
                         old.identity
                     );

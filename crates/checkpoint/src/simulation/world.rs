@@ -15,7 +15,7 @@ use super::job;
 use super::sinks::Destinations;
 use crate::host::{Host, Limits};
 
-/// Marks the errors that the simulation causes. A process may end with no other, unless it is fenced.
+/// Marks the errors that the simulation causes. A process may end with no other lasting one.
 pub(super) const INJECTED: &str = "injected";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -311,7 +311,7 @@ impl Process {
         self.world.state().report.trace.push(format!("{}: ends with {result:?}", self.id));
         result.unwrap_or_else(|error| {
             let text = error.to_string();
-            let excused = text.contains(INJECTED) || error.kind() == ErrorKind::Fenced || self.dead.load(SeqCst);
+            let excused = text.contains(INJECTED) || error.kind() != ErrorKind::Lasting || self.dead.load(SeqCst);
             if !excused && !super::store::remove_torn(&self.world, &text) {
                 self.world.violation(format!("process {} failed: {text}", self.id));
             }

@@ -165,7 +165,8 @@ impl Store {
     #[cold]
     pub(crate) fn damaged(&self, name: &str, how: impl Display) -> Error {
         Error::lasting(format_args!(
-            "the checkpoint is damaged: {} {how}; put back a good copy, or start from a kept checkpoint in another location",
+            "the checkpoint is damaged: {} {how}; put back a good copy, or start from a kept checkpoint in another \
+             location",
             self.place(name)
         ))
     }
