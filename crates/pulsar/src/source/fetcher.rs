@@ -71,6 +71,10 @@ pub(super) struct Fetcher {
     /// Whether a subscription keeps the broker from deleting the entry that was read last.
     pub(super) held: bool,
     pub(super) status: Status,
+    /// The newest entry that the present cursor has been told of.
+    pub(super) newest: EntryId,
+    /// Where the present cursor was opened, and so known to miss nothing.
+    pub(super) confirmed: EntryId,
 }
 
 impl Fetcher {
@@ -101,7 +105,8 @@ impl Fetcher {
     async fn fetch(&mut self, cursor: Cursor) -> Result<()> {
         let Cursor { consumer, mut events, standing } = cursor;
         let (mut arrived, mut pieces, mut permits) = (Vec::new(), Vec::new(), Permits::default());
-        self.judge(standing);
+        (self.newest, self.confirmed) = (standing.last, self.fetched.entry);
+        self.judge(standing)?;
         let mut question = pin!(ask(&consumer, self.fetched, self.status));
         while self.status != Status::Ended {
             match self.feed.bytes().checked_sub(self.feed.capacity) {
@@ -121,7 +126,7 @@ impl Fetcher {
                     }
                 }
                 answer = &mut question => {
-                    self.judge(answer?);
+                    self.judge(answer?)?;
                     question.set(ask(&consumer, self.fetched, self.status));
                 }
                 () = self.feed.room.notified() => {}
@@ -135,6 +140,9 @@ impl Fetcher {
             match event {
                 Event::Entry(entry) => {
                     permits.spend(&entry);
+                    if entry.id.ledger > self.fetched.entry.ledger && self.status != Status::Ended {
+                        self.doubt_jump()?;
+                    }
                     pieces.extend(self.admit(entry));
                 }
                 Event::Ended(error) if self.status != Status::Ended => return Err(error),
@@ -160,7 +168,11 @@ impl Fetcher {
     }
 
     /// Decides from the broker's word whether anything is left to fetch. Silence would not show it.
-    fn judge(&mut self, standing: Standing) {
+    fn judge(&mut self, standing: Standing) -> Result<()> {
+        self.newest = self.newest.max(standing.last);
+        if standing.acknowledged >= self.newest || standing.acknowledged.ledger > self.fetched.entry.ledger {
+            self.doubt_jump()?;
+        }
         // The broker itself acknowledges what it withholds, such as markers and aborted transactions.
         let done_with = |entry| self.fetched.is_past(entry) || standing.acknowledged >= entry;
         let status = match self.end {
@@ -173,6 +185,18 @@ impl Fetcher {
             self.move_to(Bookmark { anchored: false, ..self.fetched });
         }
         self.set_status(status);
+        Ok(())
+    }
+
+    /// A broker moves a cursor past what it deletes without a word. So one that jumps while it has a backlog is given
+    /// up, and opening the next either finds its place again or shows the gap.
+    fn doubt_jump(&mut self) -> Result<()> {
+        let Bookmark { entry, anchored, .. } = self.fetched;
+        if anchored && self.newest > entry && self.confirmed != entry {
+            self.status = Status::Behind;
+            return Err(Error::passing("the cursor has jumped"));
+        }
+        Ok(())
     }
 
     fn set_status(&mut self, status: Status) {

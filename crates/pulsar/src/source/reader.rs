@@ -164,6 +164,8 @@ impl Opener {
             allow_gap: options.allow_gap,
             held: hold.is_some(),
             status: Status::Behind,
+            newest: cursor.standing.last,
+            confirmed: at.entry,
         };
         tokio::spawn(fetcher.run(cursor));
         Ok(Partition { split, feed, hold })
