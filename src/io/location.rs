@@ -1,0 +1,185 @@
+//! From what the user typed to a connector. This is the only module that knows them all.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sluiceway_connector::{Error, Result, ServiceUri, Sink};
+use sluiceway_files::{FileSink, FileSource};
+use sluiceway_formats::Format;
+
+use crate::{Job, Stream};
+
+/// An input or output as the user names it: a path, a glob, `-`, or a connector's URI.
+///
+/// | URI | feature |
+/// | --- | --- |
+/// | `kafka://HOST:PORT/TOPIC` | `kafka` |
+/// | `pulsar://HOST:PORT/TENANT/NAMESPACE/TOPIC` | `pulsar` |
+/// | `amqp://USER:PASSWORD@HOST:PORT/VHOST?queue=NAME` | `rabbitmq` |
+/// | `mysql://USER:PASSWORD@HOST:PORT/DB?table=NAME` | `mysql` |
+/// | `postgres://USER:PASSWORD@HOST:PORT/DB?table=NAME` | `postgres` |
+///
+/// A file's name gives its format and compression. Messages are JSON unless the URI has `?format=csv`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Location(String);
+
+#[derive(Clone, Copy)]
+enum Service {
+    Kafka,
+    Pulsar,
+    RabbitMq,
+    MySql,
+    Postgres,
+}
+
+impl Service {
+    fn of(uri: &ServiceUri) -> Result<Self> {
+        match uri.scheme.as_str() {
+            "kafka" => Ok(Self::Kafka),
+            "pulsar" | "pulsar+ssl" => Ok(Self::Pulsar),
+            "amqp" | "amqps" => Ok(Self::RabbitMq),
+            "mysql" => Ok(Self::MySql),
+            "postgres" | "postgresql" => Ok(Self::Postgres),
+            _ => Err(Error::lasting("expected a path, or a kafka, pulsar, amqp, mysql or postgres URI").at(uri)),
+        }
+    }
+
+    fn not_built(self, uri: &ServiceUri) -> Error {
+        let feature = match self {
+            Self::Kafka => "kafka",
+            Self::Pulsar => "pulsar",
+            Self::RabbitMq => "rabbitmq",
+            Self::MySql => "mysql",
+            Self::Postgres => "postgres",
+        };
+        Error::lasting(format_args!("{uri}: this program was built without Sluiceway's `{feature}` feature"))
+    }
+}
+
+impl Location {
+    fn uri(&self) -> Result<Option<ServiceUri>> {
+        let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        self.0.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).map(|_| self.0.parse()).transpose()
+    }
+
+    #[allow(unused_mut, reason = "only some features take options")]
+    pub(crate) fn read<T: DeserializeOwned + Send + 'static>(
+        &self,
+        job: &Job,
+        fallback: Format,
+        follow: bool,
+    ) -> Result<Stream<T>> {
+        let Some(mut uri) = self.uri()? else {
+            let files = FileSource::by_name(&self.0, fallback);
+            return Ok(job.read_from(if follow { files.follow() } else { files }));
+        };
+        match Service::of(&uri)? {
+            #[cfg(feature = "kafka")]
+            Service::Kafka => {
+                let decoder = message_format(&mut uri)?.decoder();
+                Ok(job.read_from(crate::kafka::KafkaSource::from_uri(uri, decoder)?))
+            }
+            #[cfg(feature = "pulsar")]
+            Service::Pulsar => {
+                let decoder = message_format(&mut uri)?.decoder();
+                Ok(job.read_from(crate::pulsar::PulsarSource::from_uri(uri, decoder)?))
+            }
+            #[cfg(feature = "rabbitmq")]
+            Service::RabbitMq => {
+                let decoder = message_format(&mut uri)?.decoder();
+                Ok(job.read_from(crate::rabbitmq::RabbitSource::from_uri(uri, decoder)?))
+            }
+            Service::MySql | Service::Postgres => Err(Error::lasting("a table can be written, but not read").at(uri)),
+            #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
+            service => Err(service.not_built(&uri)),
+        }
+    }
+
+    #[allow(unused_mut, reason = "only some features take options")]
+    pub(crate) fn sink<T: Serialize + 'static>(&self) -> Result<Arc<dyn Sink<T>>> {
+        let Some(mut uri) = self.uri()? else { return Ok(Arc::new(FileSink::by_name(&self.0))) };
+        match Service::of(&uri)? {
+            #[cfg(feature = "kafka")]
+            Service::Kafka => {
+                let encoder = message_format(&mut uri)?.encoder();
+                Ok(Arc::new(crate::kafka::KafkaSink::from_uri(uri, encoder)?))
+            }
+            #[cfg(feature = "pulsar")]
+            Service::Pulsar => {
+                let encoder = message_format(&mut uri)?.encoder();
+                Ok(Arc::new(crate::pulsar::PulsarSink::from_uri(uri, encoder)?))
+            }
+            #[cfg(feature = "rabbitmq")]
+            Service::RabbitMq => {
+                let encoder = message_format(&mut uri)?.encoder();
+                Ok(Arc::new(crate::rabbitmq::RabbitSink::from_uri(uri, encoder)?))
+            }
+            #[cfg(feature = "mysql")]
+            Service::MySql => Ok(Arc::new(crate::database::TableSink::from_uri(uri)?)),
+            #[cfg(feature = "postgres")]
+            Service::Postgres => Ok(Arc::new(crate::database::TableSink::from_uri(uri)?)),
+            #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
+            service => Err(service.not_built(&uri)),
+        }
+    }
+}
+
+#[cfg(any(feature = "kafka", feature = "pulsar", feature = "rabbitmq"))]
+fn message_format(uri: &mut ServiceUri) -> Result<Format> {
+    Ok(uri.take("format")?.unwrap_or(Format::Json))
+}
+
+/// It is checked when the job runs, so that clap never echoes a URI with a password in it.
+impl FromStr for Location {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(text.into())
+    }
+}
+
+impl From<&str> for Location {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl From<String> for Location {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl From<&Path> for Location {
+    fn from(path: &Path) -> Self {
+        Self(path.display().to_string())
+    }
+}
+
+impl From<PathBuf> for Location {
+    fn from(path: PathBuf) -> Self {
+        path.as_path().into()
+    }
+}
+
+impl From<&Self> for Location {
+    fn from(location: &Self) -> Self {
+        location.clone()
+    }
+}
+
+/// Without any login or option.
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.uri() {
+            Ok(None) => f.write_str(&self.0),
+            Ok(Some(uri)) => write!(f, "{uri}"),
+            Err(error) => write!(f, "{error}"),
+        }
+    }
+}

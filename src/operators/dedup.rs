@@ -1,0 +1,242 @@
+//! Keeping the first record of each key.
+//!
+//! Only keys travel. A record stays on the worker that decoded it, which asks the key's owner whether it is new. So a
+//! duplicate is never moved, and no record is freed on another thread.
+
+use std::hint::black_box;
+use std::ops::Range;
+use std::time::Duration;
+
+use sluiceway_connector::{Result, Timestamp};
+
+use crate::duration::Spelled;
+use crate::runtime::batch::{Batch, Header};
+use crate::runtime::graph::{Interleaving, Role};
+use crate::runtime::pipe::{both, pipe};
+use crate::runtime::stamp::{Stamp, merge_stretches, separate_siblings};
+use crate::runtime::worker::Site;
+use crate::state::bloom::BloomTable;
+use crate::state::key;
+use crate::state::outline::outline;
+use crate::state::seen::{Lease, SeenTable};
+use crate::stream::{KeyOf, Port};
+use crate::{Key, KeyedStream, Stream};
+
+/// How [`KeyedStream::dedup`] remembers keys.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dedup {
+    false_positive_rate: Option<f64>,
+    ttl: Option<Duration>,
+}
+
+impl Dedup {
+    /// Remembers every key whole.
+    pub fn exact() -> Self {
+        Self::default()
+    }
+
+    /// Remembers a few bytes for each key, and drops at most this share of new records by mistake, however many
+    /// keys arrive.
+    ///
+    /// A Bloom filter cannot forget, so with a [`ttl`](Self::ttl) it keeps each key's 64-bit hash instead.
+    pub fn bloom(false_positive_rate: f64) -> Self {
+        Self { false_positive_rate: Some(false_positive_rate), ttl: None }
+    }
+
+    /// Takes a copy for new if its event time is this much or more after the kept copy's.
+    ///
+    /// A key is also forgotten, and its memory freed, once the watermark is this far past both the kept copy's time and
+    /// where the watermark stood when that was kept. A record with no time never expires, and none is ever late.
+    #[must_use]
+    pub fn ttl(self, ttl: impl Into<Option<Duration>>) -> Self {
+        Self { ttl: ttl.into(), ..self }
+    }
+
+    fn shape(self) -> String {
+        let how = self.false_positive_rate.map_or("exact".to_owned(), |rate| format!("approximate (to {rate})"));
+        let how_long = self.ttl.map_or(String::new(), |ttl| format!(" for {}", Spelled(ttl)));
+        format!("{how} deduplication{how_long}")
+    }
+}
+
+impl<K: Key, T: Send + 'static> KeyedStream<K, T> {
+    /// Keeps the first record of each key, in input order. A key that is `None` equals no other.
+    pub fn dedup(self, dedup: Dedup) -> Stream<T> {
+        let Self { stream, key } = self;
+        if dedup.false_positive_rate.is_some_and(|rate| !(1e-12..1.0).contains(&rate)) {
+            stream.refuse("a false-positive rate must be at least 1e-12 and below 1");
+        }
+        if dedup.ttl.is_some() {
+            stream.require_time("deduplication with a time to live");
+        }
+        let role = Role::stateful("dedup", format!("{} by {}", dedup.shape(), outline::<K>()), Interleaving::Matters);
+        stream.then(role, async move |site, input, output| run(&site, dedup, &key, input, output).await)
+    }
+}
+
+/// The keys that one worker asks another about.
+#[derive(Default)]
+struct Questions {
+    keys: Vec<u8>,
+    list: Vec<Question>,
+}
+
+struct Question {
+    stamp: Stamp,
+    hash: u64,
+    key: Range<u32>,
+}
+
+impl Questions {
+    #[inline]
+    fn key(&self, question: &Question) -> &[u8] {
+        &self.keys[question.key.start as usize..question.key.end as usize]
+    }
+}
+
+/// Who decides on a record.
+#[derive(Clone, Copy)]
+enum Judge {
+    Worker(u8),
+    AlwaysNew,
+    Rejected,
+}
+
+async fn run<K: Key, T>(site: &Site, dedup: Dedup, key: &KeyOf<K, T>, input: Port<T>, output: Port<T>) -> Result<()> {
+    let ((mut ask, mut questions), (mut answer, mut answers)) = (site.channel(), site.channel::<Vec<bool>>());
+    let ((to_judge, judging), (to_keep, keeping)) = (pipe::<Header>(), pipe());
+    let mut memory = Memory::restore(site, dedup)?;
+    let asking = async {
+        loop {
+            let mut batch = input.next().await;
+            separate_siblings(&mut batch.records);
+            let (questions, judges) = questions_about(&batch, key, dedup, site.workers());
+            ask.send_each(questions);
+            to_judge.send(batch.header.clone());
+            to_keep.send((batch, judges));
+        }
+    };
+    let answering = async {
+        loop {
+            let (questions, header) = (questions.next().await, judging.next().await);
+            answer.send_each(memory.judge(&header, &questions)?);
+            memory.end_round(site, &header)?;
+        }
+    };
+    let sifting = async {
+        loop {
+            let mut answers: Vec<_> = answers.next().await.into_iter().map(Vec::into_iter).collect();
+            let (mut batch, judges): (Batch<T>, Vec<Judge>) = keeping.next().await;
+            let (mut judges, mut duplicates) = (judges.into_iter(), 0);
+            batch.records.retain(|_| match judges.next() {
+                Some(Judge::Worker(worker)) => {
+                    let is_new = answers[usize::from(worker)].next() == Some(true);
+                    duplicates += u64::from(!is_new);
+                    is_new
+                }
+                judge => matches!(judge, Some(Judge::AlwaysNew)),
+            });
+            batch.header.turn.report().counts.duplicates += duplicates;
+            output.send(batch);
+        }
+    };
+    both(asking, both(answering, sifting)).await
+}
+
+fn questions_about<K: Key, T>(
+    batch: &Batch<T>,
+    key_of: &KeyOf<K, T>,
+    dedup: Dedup,
+    workers: usize,
+) -> (Vec<Questions>, Vec<Judge>) {
+    let share = batch.records.len() * 5 / 4 / workers;
+    let with_room = |_| Questions { keys: Vec::with_capacity(40 * share), list: Vec::with_capacity(share) };
+    let (mut all, mut key): (Vec<_>, _) = ((0..workers).map(with_room).collect(), Vec::new());
+    let judges = batch.records.iter().map(|(stamp, record)| {
+        key.clear();
+        if let Err(cause) = key::encode(&*key_of(record), &mut key) {
+            batch.header.turn.reject(stamp, format_args!("its key cannot be serialized: {cause}"), None);
+            return Judge::Rejected;
+        }
+        if key == key::NONE {
+            return Judge::AlwaysNew;
+        }
+        if let Dedup { false_positive_rate: Some(_), ttl: Some(_) } = dedup {
+            let fingerprint = SeenTable::hash(&key);
+            key.splice(.., fingerprint.to_le_bytes());
+        }
+        let hash = SeenTable::hash(&key);
+        let owner = key::owner(hash, workers);
+        let Questions { keys, list } = &mut all[owner];
+        list.push(Question { stamp: *stamp, hash, key: keys.len() as u32..(keys.len() + key.len()) as u32 });
+        keys.extend_from_slice(&key);
+        Judge::Worker(owner as u8)
+    });
+    let judges = judges.collect();
+    (all, judges)
+}
+
+enum Memory {
+    Keys { seen: SeenTable, dedup: Dedup, watermark: Timestamp },
+    Bloom { filters: BloomTable, rate: f64 },
+}
+
+impl Memory {
+    fn restore(site: &Site, dedup: Dedup) -> Result<Self> {
+        if let Dedup { false_positive_rate: Some(rate), ttl: None } = dedup {
+            let mut filters = BloomTable::new();
+            return site.restore_table(&mut filters).map(|()| Self::Bloom { filters, rate });
+        }
+        let (mut seen, watermark) = (SeenTable::new(dedup.ttl.is_some()), site.restore_value()?);
+        site.restore_table(&mut seen)?;
+        Ok(Self::Keys { seen, dedup, watermark: watermark.unwrap_or(Timestamp::MIN) })
+    }
+
+    /// Whether each key is new, by asker.
+    fn judge(&mut self, header: &Header, askers: &[Questions]) -> Result<Vec<Vec<bool>>> {
+        let lists: Vec<_> = askers.iter().map(|questions| questions.list.as_slice()).collect();
+        let mut answers: Vec<_> = lists.iter().map(|list| Vec::with_capacity(list.len())).collect();
+        let mut stretches = Vec::new();
+        merge_stretches(&lists, |question| &question.stamp.order, |asker, range| stretches.push((asker, range)));
+        for (asker, range) in stretches {
+            for questions in lists[asker][range].chunks(64) {
+                if let Self::Keys { seen, .. } = self {
+                    black_box(questions.iter().fold(0, |sum, question| sum ^ seen.warm(question.hash)));
+                }
+                for question in questions {
+                    answers[asker].push(self.is_new(header, question, askers[asker].key(question))?);
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    #[inline]
+    fn is_new(&mut self, header: &Header, &Question { stamp, hash, .. }: &Question, key: &[u8]) -> Result<bool> {
+        match self {
+            Self::Keys { seen, dedup: Dedup { ttl: None, .. }, .. } => seen.claim(hash, key, Lease::FOR_EVER, |_| true),
+            Self::Keys { seen, dedup: Dedup { ttl: Some(ttl), .. }, watermark } => {
+                let watermark = header.progress.before(&stamp).max(*watermark);
+                let lease = stamp
+                    .event_time()
+                    .map_or(Lease::FOR_EVER, |time| Lease { renews: time + *ttl, lapses: time.max(watermark) + *ttl });
+                seen.claim(hash, key, lease, |kept| stamp.time < kept.renews && watermark < kept.lapses)
+            }
+            Self::Bloom { filters, rate } => Ok(filters.insert(hash, *rate)),
+        }
+    }
+
+    fn end_round(&mut self, site: &Site, Header { turn, progress }: &Header) -> Result<()> {
+        match self {
+            Self::Keys { seen, dedup, watermark } => {
+                if dedup.ttl.is_some() {
+                    *watermark = progress.watermark.max(*watermark);
+                    seen.sweep(*watermark);
+                }
+                site.save_value(turn, watermark)?;
+                site.save_table(turn, seen, *watermark)
+            }
+            Self::Bloom { filters, .. } => site.save_table(turn, filters, Timestamp::MIN),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The operators, one to a file, each with the stream methods that add it. Windows have a module of their own.
+
+pub(crate) mod broadcast;
+pub(crate) mod connect;
+pub(crate) mod dedup;
+pub(crate) mod event_time;
+pub(crate) mod fork;
+pub(crate) mod process;
+pub(crate) mod read;
+pub(crate) mod reduce;
+pub(crate) mod stateless;
+pub(crate) mod time_order;
+pub(crate) mod union;
+pub(crate) mod write;

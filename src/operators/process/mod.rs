@@ -1,0 +1,115 @@
+//! A user's function with state and timers for each key.
+
+mod context;
+mod machine;
+mod timers;
+
+use sluiceway_connector::{Result, Timestamp};
+
+pub use self::context::Context;
+pub(crate) use self::machine::Machine;
+use crate::runtime::batch::Batch;
+use crate::runtime::exchange::{Arrival, Throttle, shuffle};
+use crate::runtime::graph::{Interleaving, Role};
+use crate::runtime::pipe::both;
+use crate::runtime::stamp::{Merged, separate_siblings};
+use crate::runtime::worker::Site;
+use crate::state::key;
+use crate::state::outline::outline;
+use crate::stream::{KeyOf, Port};
+use crate::{Data, Key, KeyedStream, Stream};
+
+/// A function with state and timers for each key. See [`KeyedStream::process`].
+///
+/// The calls for one key never overlap. Before each record, the timers that its watermark has passed fire, in order.
+pub trait Process<K, T>: Send + Sync + 'static {
+    /// What is kept for each key: any serde type.
+    ///
+    /// A new key starts with the default, and a key whose state is the default again and that has no timer takes no
+    /// room. A field that is added later needs `Option` or `#[serde(default)]`.
+    type State: Data + Default;
+    /// What it emits.
+    type Out: Send + 'static;
+
+    /// Takes a record.
+    fn record(&self, record: T, state: &mut Self::State, cx: &mut Context<'_, K, Self::Out>);
+
+    /// Takes a timer set by [`Context::timer_at`], once the watermark has reached it or the input has ended.
+    fn timer(&self, _at: Timestamp, _state: &mut Self::State, _cx: &mut Context<'_, K, Self::Out>) {}
+
+    /// Takes a timer set by [`Context::wall_timer_at`], once the wall clock has reached it or the input has ended.
+    fn wall_timer(&self, at: Timestamp, state: &mut Self::State, cx: &mut Context<'_, K, Self::Out>) {
+        self.timer(at, state, cx);
+    }
+}
+
+impl<K: Key, T: Data> KeyedStream<K, T> {
+    /// Runs a function with state and timers for each key.
+    ///
+    /// Records come in input order, late ones too. For the order of their times, call
+    /// [`in_time_order`](Stream::in_time_order) first.
+    pub fn process<P: Process<K, T>>(self, function: P) -> Stream<P::Out> {
+        let Self { stream, key } = self;
+        let role = Role::stateful("process", format!("state keyed by {}", outline::<K>()), Interleaving::Matters);
+        stream.then(role, async move |site, input, output| run(&site, &function, &key, input, output).await).regrouped()
+    }
+}
+
+async fn run<K: Key, T: Data, P: Process<K, T>>(
+    site: &Site,
+    function: &P,
+    key_of: &KeyOf<K, T>,
+    input: Port<T>,
+    output: Port<P::Out>,
+) -> Result<()> {
+    let (mut scatter, mut gather) = shuffle(site);
+    let mut machine = Machine::new(function, site.step, site.restore_value()?.unwrap_or(Timestamp::MIN));
+    site.restore_table(machine.table())?;
+    machine.schedule_restored_timers();
+    let mut throttle = Throttle::new(site, machine.watermark());
+    let route = async {
+        loop {
+            let Batch { header, mut records } = input.next().await;
+            separate_siblings(&mut records);
+            scatter.expect(records.len());
+            for (stamp, record) in records {
+                let hash = key::hash(&*key_of(&record));
+                scatter.push(hash, stamp, (hash, record));
+            }
+            scatter.send(header);
+        }
+    };
+    let process = async {
+        loop {
+            let Arrival { header, mut parts, all_empty } = gather.next().await;
+            let (turn, progress) = (&header.turn, header.progress);
+            // Looking all keys up first overlaps their cache misses. Each hash gives way to its key's position.
+            for (_, (hash, record)) in parts.iter_mut().flatten() {
+                *hash = machine.table().locate(*hash, key_of(record)) as u64;
+            }
+            machine.start_round(turn.round.now, parts.iter().map(Vec::len).sum());
+            for (stamp, (position, record)) in Merged::new(parts) {
+                machine.advance(progress.before(&stamp));
+                machine.record(stamp, position as usize, record);
+            }
+            // Records have already taken some workers' timers up to the watermark, so those rounds cannot stop short.
+            let watermark = match all_empty {
+                true => throttle.advance(&header, |target, budget| machine.affordable(target, budget)).await,
+                false => throttle.keep_up(&header),
+            };
+            let records = machine.end_round(watermark, progress.has_ended());
+            for (stamp, cause) in machine.take_rejects() {
+                turn.reject(&stamp, cause, None);
+            }
+            machine.check_ending().map_err(|error| error.at(format_args!("`{}`", site.name())))?;
+
+            let (next_timer, next_wall_timer) = machine.next_timers();
+            site.wake_for(turn, next_timer);
+            next_wall_timer.into_iter().for_each(|time| turn.wake_at(time));
+            site.save_value(turn, &watermark)?;
+            site.save_table(turn, machine.table(), Timestamp::MIN)?;
+            output.send(header.reached(watermark).with(records));
+        }
+    };
+    both(route, process).await
+}

@@ -1,0 +1,151 @@
+//! What becomes of bad and late records.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use sluiceway_connector::{Error, ErrorKind, Result, Sink, Timestamp};
+
+use super::{Encoded, Outlet};
+use crate::runtime::round::{BadRecord, Report, Round};
+use crate::runtime::run::Attempt;
+use crate::runtime::stamp::{Order, SplitId, Stamp};
+use crate::summary::Counts;
+
+/// A record that the job could not use, as it is written to the rejects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reject {
+    /// Whether it was bad or late.
+    pub kind: RejectKind,
+    /// Where it came from, such as `clicks.csv, line 12`.
+    pub place: String,
+    /// What was wrong.
+    pub cause: String,
+    /// The record as it arrived, if that is text. For one that the job made or held, its value as JSON.
+    pub content: Option<String>,
+    /// The record as it arrived, if that is not UTF-8.
+    pub content_base64: Option<String>,
+}
+
+/// Why a record is a [`Reject`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RejectKind {
+    /// It could not be decoded, used or written.
+    Bad,
+    /// It came after the watermark had passed it by.
+    Late,
+}
+
+#[derive(Default)]
+pub(super) struct Rejects {
+    has_reported_late: bool,
+}
+
+impl Rejects {
+    /// Counts a round's bad and late records, and adds them to the rejects' `parts`.
+    ///
+    /// If there is nowhere to send a bad record, it returns the first, and the error with which the job must end.
+    pub(super) fn review(
+        &mut self,
+        attempt: &Attempt,
+        round: &Round,
+        reports: &mut [Report],
+        counts: &mut Counts,
+        parts: &mut [Vec<Box<dyn Any + Send>>],
+    ) -> Result<Option<(Order, Error)>> {
+        let place = |order: &Order| place(attempt, round, order);
+        for (order, warning) in reports.iter().flat_map(|report| &report.warnings) {
+            tracing::warn!("{}: {warning}", place(order));
+        }
+        let mut bad: Vec<_> = reports.iter_mut().flat_map(|report| report.bad.drain(..)).collect();
+        let late: Vec<_> = reports.iter_mut().flat_map(|report| report.late.drain(..)).collect();
+        counts.bad += bad.len() as u64;
+        counts.late += late.len() as u64;
+
+        let sink = attempt.graph.outlets.iter().enumerate().find_map(|(outlet, entry)| match &entry.outlet {
+            Outlet::Rejects(sink) => Some((outlet, sink)),
+            _ => None,
+        });
+        let Some((outlet, sink)) = sink else {
+            if !self.has_reported_late
+                && let Some((stamp, watermark)) = late.iter().min_by_key(|(stamp, _)| stamp.order.origin())
+            {
+                self.has_reported_late = true;
+                tracing::warn!(
+                    "{}: {}; late records are left out and counted (see --out-of-orderness and --rejects)",
+                    place(&stamp.order),
+                    lateness(stamp, *watermark)
+                );
+            }
+            bad.sort_by_key(|bad| bad.order.origin());
+            return Ok(bad.first().map(|BadRecord { order, cause, .. }| {
+                let message = format!("{}: {cause} (--rejects sets such records aside)", place(order));
+                (*order, Error::new(ErrorKind::BadRecord, message))
+            }));
+        };
+
+        let late = late.iter().map(|(stamp, watermark)| {
+            (RejectKind::Late, BadRecord { order: stamp.order, cause: lateness(stamp, *watermark), content: None })
+        });
+        let mut all: Vec<_> = bad.into_iter().map(|bad| (RejectKind::Bad, bad)).chain(late).collect();
+        if !all.is_empty() {
+            all.sort_by_key(|(_, record)| record.order.origin());
+            restore_originals(round, &mut all);
+            parts[outlet].push(Box::new(encode(&**sink, all, place)?));
+        }
+        Ok(None)
+    }
+}
+
+fn lateness(stamp: &Stamp, watermark: Timestamp) -> String {
+    format!("its time, {}, is late: the watermark had reached {watermark}", stamp.time)
+}
+
+fn place(attempt: &Attempt, round: &Round, order: &Order) -> String {
+    if let Some(step) = order.split.step().filter(|&step| step < attempt.graph.steps.len()) {
+        return format!("a result of `{}`", attempt.graph.name(step));
+    }
+    let Some(split) = attempt.leader.split(order.split) else { return "a timer's result".to_owned() };
+    let mut chunks = round.chunks.iter().filter(|chunk| chunk.split == order.split);
+    let within = chunks.find_map(|chunk| chunk.raw.place(order.index));
+    format!("{}, {}", split.name, within.unwrap_or_else(|| format!("{} {}", split.unit, order.index)))
+}
+
+/// Gives each record that this round read the bytes that it was read from.
+fn restore_originals(round: &Round, rejects: &mut [(RejectKind, BadRecord)]) {
+    let mut wanted = BTreeMap::<(SplitId, u64), Vec<&mut BadRecord>>::new();
+    for (_, record) in rejects {
+        wanted.entry(record.order.origin()).or_default().push(record);
+    }
+    for chunk in &round.chunks {
+        if wanted.range((chunk.split, 0)..=(chunk.split, u64::MAX)).next().is_some() {
+            chunk.raw.originals(&mut |index, bytes| {
+                let records = wanted.remove(&(chunk.split, index)).unwrap_or_default();
+                records.into_iter().for_each(|record| record.content = Some(bytes.to_vec()));
+            });
+        }
+    }
+}
+
+fn encode(
+    sink: &dyn Sink<Reject>,
+    records: Vec<(RejectKind, BadRecord)>,
+    place: impl Fn(&Order) -> String,
+) -> Result<Encoded> {
+    let mut encoded = Encoded::default();
+    for (kind, BadRecord { order, cause, content }) in records {
+        let (content, content_base64) = match content.map(String::from_utf8).transpose() {
+            Ok(text) => (text, None),
+            Err(binary) => (None, Some(BASE64_STANDARD.encode(binary.as_bytes()))),
+        };
+        let reject = Reject { kind, place: place(&order), cause, content, content_base64 };
+        encoded.push(sink, &[], &reject, order).map_err(|unfit| {
+            let Reject { place, cause, .. } = &reject;
+            Error::lasting(format_args!("{place}: {cause}, and the rejects cannot take it: {unfit}"))
+        })?;
+    }
+    Ok(encoded)
+}

@@ -1,0 +1,208 @@
+//! Decides when a round starts and what is in it.
+//!
+//! The leader has no thread. Whichever worker first needs a round plans it, so the work falls to the one that is
+//! ahead, and a busy job switches no threads for it.
+
+mod inputs;
+mod reader;
+mod schedule;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sluiceway_connector::{Result, Split, Timestamp};
+
+pub(crate) use self::inputs::Inputs;
+use self::inputs::Reading;
+pub(crate) use self::reader::{AnySource, Erased};
+pub(crate) use self::schedule::Schedule;
+use super::control::{Control, Stopper};
+use super::round::{CheckpointStart, Ending, Feedback, Round};
+use super::stamp::SplitId;
+
+/// Back-pressure: enough rounds to keep workers busy while they wait for each other, and no more.
+const MAX_ROUNDS_IN_FLIGHT: usize = 8;
+
+pub(crate) struct Leader {
+    planner: Mutex<Planner>,
+    /// By worker, the rounds that it has yet to start.
+    queues: Vec<Mutex<VecDeque<Arc<Round>>>>,
+    control: Arc<Control>,
+    stopper: Stopper,
+}
+
+/// No round is ready. The worker will be woken when that may have changed, or should look again at this time.
+pub(crate) struct Wait {
+    pub(crate) until: Option<Instant>,
+}
+
+struct Planner {
+    inputs: Inputs,
+    checkpoints: Option<Schedule>,
+    /// The least time between rounds that are not full, so that a trickle is cheap.
+    pace: Duration,
+    now: Timestamp,
+    last_start: Instant,
+    in_flight: usize,
+    /// Whether the sources had more than the last round could take.
+    more: bool,
+    /// Whether the steps have results due that need more rounds before any new input.
+    backlog: bool,
+    /// Whether so much output waits for a checkpoint that reading must pause.
+    congested: bool,
+    wake_at: Option<Timestamp>,
+    done: bool,
+}
+
+impl Leader {
+    pub(crate) fn new(
+        inputs: Inputs,
+        checkpoints: Option<Schedule>,
+        pace: Duration,
+        control: Arc<Control>,
+        stopper: Stopper,
+    ) -> Self {
+        let queues = (0..inputs.workers()).map(|_| Mutex::default()).collect();
+        let planner = Planner {
+            inputs,
+            checkpoints,
+            pace,
+            now: Timestamp::MIN,
+            last_start: Instant::now(),
+            in_flight: 0,
+            more: true,
+            backlog: false,
+            congested: false,
+            wake_at: None,
+            done: false,
+        };
+        Self { planner: Mutex::new(planner), queues, control, stopper }
+    }
+
+    pub(crate) fn next_round(&self, worker: usize) -> Result<Result<Arc<Round>, Wait>> {
+        let queued = || self.queues[worker].lock().len();
+        let mut until = None;
+        if queued() == 0 {
+            let mut planner = self.planner.lock();
+            if queued() == 0 && (worker == 0 || planner.more) {
+                self.plan(&mut planner, worker)?;
+                until = planner.deadline(&self.control).filter(|_| worker == 0);
+            }
+        }
+        // Planning one ahead means that no worker has to wait while another reads.
+        if queued() == 1
+            && let Some(mut planner) = self.planner.try_lock()
+            && planner.more
+        {
+            self.plan(&mut planner, worker)?;
+        }
+        Ok(self.queues[worker].lock().pop_front().ok_or(Wait { until }))
+    }
+
+    fn plan(&self, planner: &mut Planner, worker: usize) -> Result<()> {
+        let had_more = planner.more;
+        if let Some(round) = planner.plan(&self.control, self.stopper.is_requested())? {
+            let round = Arc::new(round);
+            self.queues.iter().for_each(|queue| queue.lock().push_back(Arc::clone(&round)));
+            self.control.wake_workers();
+        } else if worker != 0 && had_more && !planner.more {
+            self.control.wake_watcher();
+        }
+        Ok(())
+    }
+
+    /// The round's output has been written. `pending_output` is how many bytes of it wait for a checkpoint.
+    pub(crate) fn round_finished(&self, round: &Round, feedback: &[Feedback], pending_output: usize) {
+        let mut planner = self.planner.lock();
+        let was_blocked = planner.in_flight == MAX_ROUNDS_IN_FLIGHT || planner.congested;
+        planner.in_flight -= 1;
+        planner.backlog = feedback.iter().any(|feedback| feedback.backlog);
+        planner.wake_at = feedback.iter().filter_map(|feedback| feedback.wake_at).min();
+        planner.inputs.round_finished(round, feedback.iter().flat_map(|feedback| &feedback.watermarks));
+        planner.congested = planner.checkpoints.as_mut().is_some_and(|schedule| schedule.holds(pending_output));
+        drop(planner);
+        if was_blocked { self.control.wake_workers() } else { self.control.wake_watcher() }
+    }
+
+    pub(crate) fn checkpoint_completed(&self, number: u64) -> Result<()> {
+        let mut planner = self.planner.lock();
+        planner.checkpoints.iter_mut().for_each(Schedule::completed);
+        self.control.wake_watcher();
+        planner.inputs.checkpoint_completed(number)
+    }
+
+    pub(crate) fn split(&self, id: SplitId) -> Option<Split> {
+        self.planner.lock().inputs.split(id).cloned()
+    }
+}
+
+impl Planner {
+    fn plan(&mut self, control: &Control, stopping: bool) -> Result<Option<Round>> {
+        if self.done || self.in_flight == MAX_ROUNDS_IN_FLIGHT {
+            return Ok(None);
+        }
+        let start = Instant::now();
+        self.now = self.now.max(Timestamp::now());
+        let finished = self.inputs.have_ended() && self.in_flight == 0 && !self.backlog;
+        let last = finished.then_some(Ending::Finished).or(stopping.then_some(Ending::Stopped));
+
+        let mut reading = Reading::default();
+        if last.is_none() && self.read_due(control).is_some_and(|due| due <= start) {
+            control.clear_news();
+            reading = self.inputs.read(start)?;
+            (self.more, self.last_start) = (reading.more, start);
+        }
+        let moves = !reading.is_empty()
+            || (self.backlog && !self.congested)
+            || self.alarm().is_some_and(|alarm| alarm <= self.now);
+
+        let wanted = self.inputs.want_checkpoint();
+        let number =
+            self.checkpoints.as_mut().and_then(|schedule| schedule.start(start, moves, wanted, last.is_some()));
+        if !moves && number.is_none() && last.is_none() {
+            return Ok(None);
+        }
+        let checkpoint = match number {
+            Some(number) => Some(CheckpointStart { number, positions: self.inputs.positions(number)? }),
+            None => None,
+        };
+        self.in_flight += 1;
+        self.done = last.is_some();
+        let Reading { chunks, changes, .. } = reading;
+        let ended = self.inputs.ended();
+        Ok(Some(Round { now: self.now, chunks, changes, ended, checkpoint, last, reports: Mutex::default() }))
+    }
+
+    /// When the sources should next be read, unless only news or another event can tell.
+    fn read_due(&self, control: &Control) -> Option<Instant> {
+        if self.backlog || self.congested || self.inputs.have_ended() {
+            None
+        } else if self.more {
+            Some(self.last_start)
+        } else if control.has_news() {
+            Some(self.last_start + self.pace)
+        } else {
+            self.inputs.deadline()
+        }
+    }
+
+    /// When a step wants a round by the wall clock. Rounds in flight may yet change that.
+    fn alarm(&self) -> Option<Timestamp> {
+        self.wake_at.filter(|_| self.in_flight == 0 && !self.congested)
+    }
+
+    /// When planning again might give a round, if nothing happens before.
+    fn deadline(&self, control: &Control) -> Option<Instant> {
+        if self.done || self.in_flight == MAX_ROUNDS_IN_FLIGHT {
+            return None;
+        }
+        let alarm = self.alarm().and_then(|alarm| {
+            let millis = alarm.millis().saturating_sub(self.now.millis()).max(0);
+            Instant::now().checked_add(Duration::from_millis(millis.unsigned_abs()))
+        });
+        let checkpoint = self.checkpoints.as_ref().and_then(Schedule::deadline);
+        [self.read_due(control), alarm, checkpoint].into_iter().flatten().min()
+    }
+}

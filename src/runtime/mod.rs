@@ -1,0 +1,22 @@
+//! Runs a graph of steps, in rounds.
+//!
+//! - The [`leader`] describes each [`round`]: which chunks to decode, the clock, and whether to checkpoint or stop.
+//! - Each [`worker`] takes every step through the round. Steps pass one [`batch`] a round along each edge, and meet
+//!   the same step on other workers through the [`mesh`].
+//! - The [`coordinator`] takes finished rounds in order, writes their output and commits their checkpoints.
+//!
+//! A record's [`stamp`] fixes its place in one order that depends on neither the workers nor the chunks.
+
+pub(crate) mod batch;
+pub(crate) mod control;
+pub(crate) mod coordinator;
+pub(crate) mod exchange;
+pub(crate) mod graph;
+pub(crate) mod leader;
+pub(crate) mod mesh;
+pub(crate) mod pipe;
+pub(crate) mod round;
+pub(crate) mod run;
+pub(crate) mod snapshot;
+pub(crate) mod stamp;
+pub(crate) mod worker;

@@ -1,0 +1,47 @@
+//! Windows: results over stretches of time.
+//!
+//! Each record is added once, to the *pane* of the records that count in the same windows. A window's result is then
+//! put together from its panes, in the way that its [`Aggregate`](crate::aggregate::Aggregate) allows.
+
+mod keyed;
+mod operator;
+mod report;
+mod shapes;
+mod slider;
+mod whole;
+
+use serde::{Deserialize, Serialize};
+use sluiceway_connector::Timestamp;
+
+pub use self::keyed::{Aggregated, KeyedWindows};
+pub use self::shapes::{Sliding, Tumbling, Windows};
+pub use self::whole::{Counting, WholeWindows};
+use crate::runtime::stamp::just_before;
+
+/// A stretch of time, which includes its start and not its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Window {
+    /// Its first millisecond.
+    pub start: Timestamp,
+    /// The millisecond after its last.
+    pub end: Timestamp,
+}
+
+impl Window {
+    /// Its last millisecond: the watermark at which it closes, and the event time of its results.
+    #[inline]
+    pub fn last(self) -> Timestamp {
+        just_before(self.end)
+    }
+}
+
+/// One key's result for one window. Over the whole stream, the key is `()`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Windowed<K, V> {
+    /// When.
+    pub window: Window,
+    /// Whose.
+    pub key: K,
+    /// What.
+    pub value: V,
+}
