@@ -3,6 +3,8 @@
 //! `cargo run --release -p sluiceway-database --all-features --example database_throughput -- [ROWS]`
 
 use std::pin::pin;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Instant;
 
 use mysql_async::prelude::Queryable;
@@ -66,24 +68,32 @@ fn compare(runtime: &Runtime, url: &str, mut client: impl Bare, reports: &[Repor
     Ok(())
 }
 
-/// Connecting and encoding are timed too, on this one thread, though a job encodes on its workers.
+/// Connecting and encoding are timed too. As in a job, another thread encodes.
 fn through_sink(url: &str, reports: &[Report], exactly_once: bool) -> Result {
     let sink = TableSink::from_uri(format!("{url}?table=throughput").parse()?)?;
     let cx = SinkContext::fresh(unique_name("throughput-"));
     sink.prepare(&cx)?;
     let (mut writer, mut publisher) = (sink.writer(&cx)?, sink.publisher(&cx)?);
-    let mut output = Output::default();
-    for (first, reports) in (0..).step_by(ROWS_PER_TRANSACTION).zip(reports.chunks(ROWS_PER_TRANSACTION)) {
-        output.clear();
-        sink.header(&reports[0], &mut output.header)?;
-        reports.iter().try_for_each(|report| output.push_with(&[], |out| sink.encode(report, out)))?;
-        if exactly_once {
-            publisher.publish(&Commit { first, cursor: 0, output: &output })?;
-        } else {
-            writer.write(&output)?;
+    let (encoded, outputs) = mpsc::sync_channel(1);
+    thread::scope(|scope| {
+        let chunks = reports.chunks(ROWS_PER_TRANSACTION).map(|reports| encode(&sink, reports));
+        scope.spawn(move || chunks.into_iter().all(|output| encoded.send(output).is_ok()));
+        for (first, output) in (0..).step_by(ROWS_PER_TRANSACTION).zip(outputs) {
+            if exactly_once {
+                publisher.publish(&Commit { first, cursor: 0, output: &output? })?;
+            } else {
+                writer.write(&output?)?;
+            }
         }
-    }
-    Ok(writer.flush()?)
+        Ok(writer.flush()?)
+    })
+}
+
+fn encode(sink: &TableSink<Report>, reports: &[Report]) -> Result<Output> {
+    let mut output = Output::default();
+    sink.header(&reports[0], &mut output.header)?;
+    reports.iter().try_for_each(|report| output.push_with(&[], |out| sink.encode(report, out)))?;
+    Ok(output)
 }
 
 /// A client, used in the fastest way that it offers without changing the server's settings.

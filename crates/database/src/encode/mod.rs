@@ -124,15 +124,12 @@ impl Fields for Row<'_> {
     }
 
     fn skipped(&mut self, name: &str) -> Result<(), Fault> {
-        match self.encoder.column(self.position, name) {
-            Ok(Some(index)) => {
-                let column = &self.encoder.table.columns[index];
-                if column.nullable || column.is_required() {
-                    return self.field(name, &());
-                }
+        // With nothing to store, it needs no column.
+        if let Ok(Some(index)) = self.encoder.column(self.position, name) {
+            let column = &self.encoder.table.columns[index];
+            if column.nullable || column.is_required() {
+                return self.field(name, &());
             }
-            // With nothing to store, it needs no column.
-            Ok(None) | Err(_) => {}
         }
         self.position += 1;
         Ok(())
