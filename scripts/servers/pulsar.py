@@ -4,6 +4,7 @@ from .common import JAVA, Server, answers, maven
 
 VERSION = "4.2.4"
 
+# Transactions stay off: with them, a killed broker can hang on its own snapshot topic when it comes back.
 CONFIGURATION = """
     clusterName=standalone
     bindAddress=127.0.0.1
@@ -23,7 +24,6 @@ CONFIGURATION = """
     managedLedgerDefaultWriteQuorum=1
     managedLedgerDefaultAckQuorum=1
     loadManagerClassName=org.apache.pulsar.broker.loadbalance.NoopLoadManager
-    transactionCoordinatorEnabled=true
     # The bookie reads this file too.
     listeningInterface=lo
     allowLoopback=true
