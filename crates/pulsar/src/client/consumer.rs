@@ -101,14 +101,18 @@ impl Consumer {
     pub async fn seek(self, to: EntryId) -> Result<()> {
         let seek = |request_id| {
             let message_id = Some(to.into());
-            command!(Seek, seek: pb::CommandSeek { consumer_id: self.id, request_id, message_id, ..Default::default() })
+            let body = pb::CommandSeek { consumer_id: self.id, request_id, message_id, ..Default::default() };
+            command!(Seek, seek: body)
         };
         self.connection.request(seek).await.map(drop)
     }
 
     /// Deletes the subscription.
     pub async fn unsubscribe(&self) -> Result<()> {
-        let unsubscribe = |request_id| command!(Unsubscribe, unsubscribe: pb::CommandUnsubscribe { consumer_id: self.id, request_id, force: None });
+        let unsubscribe = |request_id| {
+            let body = pb::CommandUnsubscribe { consumer_id: self.id, request_id, force: None };
+            command!(Unsubscribe, unsubscribe: body)
+        };
         self.connection.request(unsubscribe).await.map(drop)
     }
 }

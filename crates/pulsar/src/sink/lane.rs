@@ -69,7 +69,8 @@ impl Lane {
             tokio::select! {
                 1.. = producer.events.recv_many(&mut events, WINDOW_BATCHES) => {
                     let mut confirmed = 0;
-                    let outcome = events.drain(..).try_for_each(|event| self.confirm(event).map(|size| confirmed += size));
+                    let confirm = |event| self.confirm(event).map(|weight| confirmed += weight);
+                    let outcome = events.drain(..).try_for_each(confirm);
                     self.backlog.release(confirmed);
                     outcome?;
                 }

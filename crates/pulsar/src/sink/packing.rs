@@ -43,7 +43,7 @@ impl Packer {
         Self { batch_bytes: BATCH_BYTES.min(max_record_bytes), routed: Vec::new(), buffer: BytesMut::new() }
     }
 
-    /// Divides records, numbered from `first`, among partitions, and gives `emit` the batches of each that has any.
+    /// Divides records, numbered from `first`, among partitions, and gives `emit` each one's batches in order.
     ///
     /// `seen` is the last id that each partition's broker had taken. A broker drops a batch whole if it has seen its
     /// first id, so none may reach across that one, even if the size limit has changed since.
@@ -59,8 +59,8 @@ impl Packer {
         self.buffer.reserve(output.size() + output.len() * Batch::MESSAGE_OVERHEAD);
         for (partition, routed) in self.routed.iter_mut().enumerate().filter(|(_, routed)| !routed.is_empty()) {
             // This brings each key's records together, still in their order.
-            routed.sort_unstable();
-            let (mut batches, mut rest) = (Vec::new(), &routed[..]);
+            routed.sort_by_key(|&(hash, _)| hash);
+            let (mut batches, mut packed, mut rest) = (Vec::new(), 0, &routed[..]);
             while let Some(&(_, head)) = rest.first() {
                 let id_at = |offset| Sequence { number: end - (rest.len() - offset) as u64, partitions }.id();
                 let key = output.get(head).key;
@@ -76,11 +76,16 @@ impl Packer {
                 let (members, later) = rest.split_at(fitting.count());
                 let values = members.iter().map(|&(_, index)| output.get(index).value);
                 let ids = Numbering { first: id_at(0), step: MAX_PARTITIONS.into() };
-                batches.push(Batch::pack(key, values, ids, &mut self.buffer));
-                rest = later;
+                let batch = Batch::pack(key, values, ids, &mut self.buffer);
+                (packed, rest) = (packed + batch.size(), later);
+                batches.push(batch);
+                // The start of a large commit travels while the rest is packed.
+                if packed >= BATCH_BYTES || rest.is_empty() {
+                    emit(partition, std::mem::take(&mut batches));
+                    packed = 0;
+                }
             }
             routed.clear();
-            emit(partition, batches);
         }
     }
 

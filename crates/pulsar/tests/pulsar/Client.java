@@ -47,7 +47,8 @@ public class Client {
             for (String[] line : lines) {
                 var message = producer.newMessage().value(line[1].equals("-") ? null : decode(line[1]));
                 if (!line[0].isEmpty()) {
-                    message.key(new String(decode(line[0]), StandardCharsets.UTF_8)).property("from", "java").eventTime(7);
+                    message.key(new String(decode(line[0]), StandardCharsets.UTF_8));
+                    message.property("from", "java").eventTime(7);
                 }
                 sent.add(message.sendAsync());
             }

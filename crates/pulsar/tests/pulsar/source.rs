@@ -16,7 +16,9 @@ mod endless_and_partitioned {
 }
 
 mod finite_and_plain {
-    sluiceway_conformance::source_tests!(super::Topic::new(super::KEPT, 0).with("until=end"), #[ignore = "needs pulsar"]);
+    use super::{KEPT, Topic};
+
+    sluiceway_conformance::source_tests!(Topic::new(KEPT, 0).with("until=end"), #[ignore = "needs pulsar"]);
 }
 
 pub(crate) fn context(position: Option<&[u8]>) -> SourceContext {
@@ -183,6 +185,8 @@ fn messages_are_held_until_a_checkpoint_completes_and_no_longer() {
     assert_eq!(reading.rows(), rows[10..]);
     let last = reading.checkpoint();
     drop(reading);
+    // A broker trims by the cursor that it has stored, and may put off storing it for a minute.
+    topic.unload();
     eventually("the old ledgers to go", || {
         topic.admin("POST", "/trim", Value::Null);
         ledgers(&topic)[0] == before[2]
