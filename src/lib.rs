@@ -76,3 +76,13 @@ pub use crate::runtime::coordinator::{Reject, RejectKind};
 pub use crate::settings::{Delivery, JobArgs, Settings};
 pub use crate::stream::{Data, Key, KeyedStream, Stream};
 pub use crate::summary::{Counts, Outcome, Summary};
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+}
