@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use sluiceway::aggregate::Count;
 use sluiceway::window::Sliding;
@@ -34,8 +33,16 @@ struct Args {
 #[serde(rename_all = "camelCase")]
 struct Action {
     item_id: u64,
-    behavior: CompactString,
+    behavior: Behavior,
     event_time_action: Timestamp,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+enum Behavior {
+    #[serde(rename = "pv")]
+    View,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Serialize)]
@@ -51,7 +58,7 @@ fn main() -> ExitCode {
     let job = Job::new("hot-items", args.job.settings);
     job.read_or(&args.job.input, Generator::new(10_000, made_up))
         .event_time(|action| action.event_time_action)
-        .filter(|action| action.behavior == "pv")
+        .filter(|action| action.behavior == Behavior::View)
         .key_by(|action| action.item_id)
         .window(Sliding::of(args.size).every(args.slide))
         .aggregate(Count)
@@ -64,7 +71,7 @@ fn main() -> ExitCode {
 fn made_up(number: u64, random: &mut Random) -> Action {
     Action {
         item_id: 1000_f64.powf(random.unit()) as u64,
-        behavior: (*random.pick(&["pv", "pv", "pv", "cart", "buy"])).into(),
+        behavior: *random.pick(&[Behavior::View, Behavior::View, Behavior::Other]),
         event_time_action: Timestamp::from_millis(1_511_658_000_000 + 3 * number as i64),
     }
 }

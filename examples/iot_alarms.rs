@@ -46,11 +46,8 @@ struct Rule {
     below: Option<f64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Limits {
-    above: BTreeMap<Name, f64>,
-    below: BTreeMap<Name, f64>,
-}
+/// The upper and the lower limit of each name.
+type Limits = BTreeMap<Name, (Option<f64>, Option<f64>)>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,18 +63,21 @@ fn main() -> ExitCode {
     if args.job.input.is_empty() && args.above.is_empty() && args.below.is_empty() {
         args.above.push(("var2".into(), 0.9));
     }
-    let flags = Limits { above: args.above.into_iter().collect(), below: args.below.into_iter().collect() };
+    let mut flags = Limits::new();
+    args.above.into_iter().for_each(|(name, limit)| flags.entry(name).or_default().0 = Some(limit));
+    args.below.into_iter().for_each(|(name, limit)| flags.entry(name).or_default().1 = Some(limit));
 
     let job = Job::new("iot-alarms", args.job.settings);
-    let rules = job.read_or(&args.rules, Generator::empty()).broadcast(|limits: &mut Limits, rule: Rule| {
-        limits.above.extend(rule.above.map(|limit| (rule.var.clone(), limit)));
-        limits.below.extend(rule.below.map(|limit| (rule.var, limit)));
+    let rules = job.read_or(&args.rules, Generator::empty()).broadcast(|rules: &mut Limits, rule: Rule| {
+        let (above, below) = rules.entry(rule.var).or_default();
+        (*above, *below) = (rule.above.or(*above), rule.below.or(*below));
     });
     job.read_or(&args.job.input, Generator::new(100, made_up))
         .with_broadcast(rules, move |Reading { device_id, timestamp, data }, rules, alarms| {
-            for (name, value) in data.0 {
-                let above = rules.above.get(&name).or(flags.above.get(&name)).filter(|&&limit| value > limit);
-                let below = rules.below.get(&name).or(flags.below.get(&name)).filter(|&&limit| value < limit);
+            for &(ref name, value) in &data.0 {
+                let [rule, flag] = [rules, &flags].map(|limits| limits.get(name).copied().unwrap_or_default());
+                let above = rule.0.or(flag.0).filter(|&limit| value > limit);
+                let below = rule.1.or(flag.1).filter(|&limit| value < limit);
                 for _ in above.into_iter().chain(below) {
                     alarms.emit(Alarm { device_id, timestamp, alarm_var: name.clone(), alarm_value: value });
                 }
@@ -106,8 +106,8 @@ impl<'de> Visitor<'de> for Numbers {
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut members: M) -> Result<Self, M::Error> {
-        while let Some((name, value)) = members.next_entry::<Name, serde_json::Value>()? {
-            if let Some(number) = value.as_f64() {
+        while let Some(name) = members.next_key::<Name>()? {
+            if let Some(number) = members.next_value::<serde_json::Value>()?.as_f64() {
                 self.0.push((name, number));
             }
         }

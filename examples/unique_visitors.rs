@@ -39,8 +39,16 @@ struct Action {
     _item_id: IgnoredAny,
     #[serde(rename = "categoryId", default)]
     _category_id: IgnoredAny,
-    behavior: CompactString,
+    behavior: Behavior,
     timestamp: i64,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+enum Behavior {
+    #[serde(rename = "pv")]
+    View,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Serialize)]
@@ -56,7 +64,7 @@ fn main() -> ExitCode {
     let job = Job::new("unique-visitors", args.job.settings).assuming(Format::Csv);
     job.read_or(&args.job.input, Generator::new(10_000, made_up))
         .event_time(|action| Timestamp::from_secs(action.timestamp))
-        .filter(|action| action.behavior == "pv")
+        .filter(|action| action.behavior == Behavior::View)
         .window(Sliding::of(args.size).every(args.slide.unwrap_or(args.size)))
         .count_distinct(args.count, |action| action.user_id.clone())
         .map(|Windowed { window, value, .. }| Report {
@@ -73,7 +81,7 @@ fn made_up(number: u64, random: &mut Random) -> Action {
         user_id: random.below(1000).to_compact_string(),
         _item_id: IgnoredAny,
         _category_id: IgnoredAny,
-        behavior: (*random.pick(&["pv", "pv", "pv", "cart", "buy"])).into(),
+        behavior: *random.pick(&[Behavior::View, Behavior::View, Behavior::Other]),
         timestamp: 1_511_658_000 + number as i64 / 100,
     }
 }

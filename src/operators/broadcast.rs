@@ -67,14 +67,14 @@ impl<T: Send + 'static> Stream<T> {
                     let mut updates = Merged::new(inbox.next().await).peekable();
                     let (_, Batch { header, records }) = (turns.next().await, input.next().await);
                     let (mut out, mut barren) = (Vec::new(), 0);
-                    for (stamp, record) in records {
+                    records.into_iter().for_each(|(stamp, record)| {
                         while let Some((_, update)) = updates.next_if(|(update, _)| update.order <= stamp.order) {
                             apply(&mut state, update);
                         }
                         let before = out.len();
                         each(record, &state, &mut Emitter { stamp, out: &mut out });
                         barren += u64::from(out.len() == before);
-                    }
+                    });
                     updates.for_each(|(_, update)| apply(&mut state, update));
                     header.turn.report().counts.filtered += barren;
                     site.save_value(&header.turn, &(&state,))?;

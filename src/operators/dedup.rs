@@ -3,7 +3,6 @@
 //! Only keys travel. A record stays on the worker that decoded it, which asks the key's owner whether it is new. So a
 //! duplicate is never moved, and no record is freed on another thread.
 
-use std::hint::black_box;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use crate::runtime::worker::Site;
 use crate::state::bloom::BloomTable;
 use crate::state::key;
 use crate::state::outline::outline;
-use crate::state::seen::{Lease, SeenTable};
+use crate::state::seen::{Lease, SeenTable, WARM_KEYS};
 use crate::stream::{KeyOf, Port};
 use crate::{Key, KeyedStream, Stream};
 
@@ -199,9 +198,9 @@ impl Memory {
         let mut stretches = Vec::new();
         merge_stretches(&lists, |question| &question.stamp.order, |asker, range| stretches.push((asker, range)));
         for (asker, range) in stretches {
-            for questions in lists[asker][range].chunks(64) {
+            for questions in lists[asker][range].chunks(WARM_KEYS) {
                 if let Self::Keys { seen, .. } = self {
-                    black_box(questions.iter().fold(0, |sum, question| sum ^ seen.warm(question.hash)));
+                    seen.warm(questions.iter().map(|question| (question.hash, question.key.len())));
                 }
                 for question in questions {
                     answers[asker].push(self.is_new(header, question, askers[asker].key(question))?);
@@ -231,7 +230,7 @@ impl Memory {
             Self::Keys { seen, dedup, watermark } => {
                 if dedup.ttl.is_some() {
                     *watermark = progress.watermark.max(*watermark);
-                    seen.sweep(*watermark);
+                    seen.sweep(*watermark)?;
                 }
                 site.save_value(turn, watermark)?;
                 site.save_table(turn, seen, *watermark)

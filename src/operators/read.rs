@@ -48,8 +48,9 @@ fn decode<T: 'static>(turn: &Turn, source: usize, worker: usize, decoded: &mut D
         chunk.typed.downcast_ref::<Arc<dyn Chunk<T>>>().expect("a source has one record type").decode(decoded);
         turn.report().counts.read += (decoded.records.len() + decoded.bad.len()) as u64 + decoded.skipped;
         turn.report().counts.skipped += std::mem::take(&mut decoded.skipped);
-        let stamps = decoded.indexes.drain(..).map(|index| Stamp::read(chunk.split, index));
-        records.extend(stamps.zip(decoded.records.drain(..)));
+        let values = std::mem::take(&mut decoded.records).into_iter().enumerate();
+        records.extend(values.map(|(nth, value)| (Stamp::read(chunk.split, decoded.indexes[nth]), value)));
+        decoded.indexes.clear();
         for (index, cause) in decoded.bad.drain(..) {
             turn.reject(&Stamp::read(chunk.split, index), cause, None);
         }

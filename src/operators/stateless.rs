@@ -115,13 +115,13 @@ fn expand_each<T, I: IntoIterator>(
     mut expand: impl FnMut(&Stamp, T) -> Option<I>,
 ) -> Vec<Stamped<I::Item>> {
     let (mut out, mut barren) = (Vec::new(), 0);
-    for (stamp, record) in records {
+    records.into_iter().for_each(|(stamp, record)| {
         let before = out.len();
         if let Some(results) = expand(&stamp, record) {
             results.into_iter().for_each(|result| out.push((stamp, result)));
             barren += u64::from(out.len() == before);
         }
-    }
+    });
     turn.report().counts.filtered += barren;
     out
 }

@@ -187,6 +187,15 @@ impl<T> Iterator for Merged<T> {
         self.parts[self.part].next()
     }
 
+    /// Unlike `next`, this never moves a record through an `Option`, which stalls the processor for many types.
+    #[inline]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, init: B, mut fold: F) -> B {
+        let stretches = std::iter::once((self.part, self.left_in_stretch)).filter(|&(_, len)| len > 0);
+        stretches
+            .chain(self.stretches)
+            .fold(init, |so_far, (part, len)| self.parts[part].by_ref().take(len).fold(so_far, &mut fold))
+    }
+
     fn size_hint(&self) -> (usize, Option<usize>) {
         let left = self.parts.iter().map(ExactSizeIterator::len).sum();
         (left, Some(left))
@@ -196,7 +205,12 @@ impl<T> Iterator for Merged<T> {
 /// Sorted parts as one, with no copy when only one has records.
 pub(crate) fn merge<T>(mut parts: Vec<Vec<Stamped<T>>>) -> Vec<Stamped<T>> {
     parts.retain(|part| !part.is_empty());
-    if parts.len() > 1 { Merged::new(parts).collect() } else { parts.pop().unwrap_or_default() }
+    if parts.len() <= 1 {
+        return parts.pop().unwrap_or_default();
+    }
+    let mut merged = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    Merged::new(parts).for_each(|record| merged.push(record));
+    merged
 }
 
 #[cfg(test)]

@@ -101,7 +101,7 @@ trait Parts {
 struct Hashing(u64);
 
 impl Parts for Hashing {
-    #[inline]
+    #[inline(always)]
     fn fixed(&mut self, tag: Tag, bytes: &[u8]) -> Result<(), Unfit> {
         self.0 = self.0.wrapping_add(tag as u64);
         self.raw(bytes)

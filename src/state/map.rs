@@ -43,6 +43,12 @@ impl<K, V> KeyMap<K, V> {
         self.index.find(spread(hash), matches).map(|&position| position as usize)
     }
 
+    /// The position that most likely has this hash, found without looking at any slot.
+    #[inline]
+    pub(crate) fn guess(&self, hash: u64) -> Option<usize> {
+        self.index.find(spread(hash), |_| true).map(|&position| position as usize)
+    }
+
     /// Adds a key that is not there, and returns its position.
     #[inline]
     pub(crate) fn push(&mut self, hash: u64, key: K, value: V) -> usize {

@@ -6,6 +6,7 @@
 pub(crate) mod bloom;
 pub(crate) mod key;
 pub(crate) mod keyed;
+mod log;
 pub(crate) mod map;
 pub(crate) mod outline;
 pub(crate) mod panes;

@@ -1,11 +1,17 @@
 //! The keys that have been seen, for deduplication.
 
+use std::hint::black_box;
+
 use hashbrown::HashTable;
 use sluiceway_checkpoint::Entry;
 use sluiceway_connector::{Error, Result, Timestamp};
 
 use super::key::{self, KEY_GROUPS, spread};
-use super::{Changes, NEVER, Table};
+use super::log::{Address, Log};
+use super::{Changes, Table};
+
+/// How many keys [`SeenTable::warm`] takes at a time.
+pub(crate) const WARM_KEYS: usize = 128;
 
 /// How long a kept copy makes others duplicates.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +31,7 @@ impl Lease {
         (u128::from(renews) | u128::from(lapses) << 64).to_le_bytes()
     }
 
-    /// Nothing stands for ever.
+    /// No bytes stand for a lease for ever.
     fn from_bytes(bytes: &[u8]) -> Self {
         bytes.try_into().map(u128::from_le_bytes).map_or(Self::FOR_EVER, |both| Self {
             renews: Timestamp::from_millis(both as i64),
@@ -44,32 +50,37 @@ pub(crate) struct SeenTable {
 
 #[derive(Default)]
 struct Group {
-    /// Each key's short hash, and where its newest entry starts in the log.
-    index: HashTable<(u32, u32)>,
-    /// Entries of a key's length, the key and its lease.
-    log: Vec<u8>,
-    saved: usize,
-    /// How long the log was after its last sweep.
-    swept: usize,
-}
-
-/// Half of a hash is enough for the index of one group, and halves its size.
-#[inline]
-fn short(hash: u64) -> u32 {
-    hash as u32
+    /// The low half of each key's hash, which is enough within a group, and its newest entry.
+    index: HashTable<(u32, Address)>,
+    /// Each entry is a key and its lease.
+    log: Log,
+    /// Checkpoints have the entries before this.
+    saved: Address,
+    entries: usize,
+    entries_after_sweep: usize,
 }
 
 #[inline]
-fn slot(short: u32) -> u64 {
-    spread(short.into()).rotate_left(32)
+fn slot(short_hash: u32) -> u64 {
+    spread(short_hash.into()).rotate_left(32)
 }
 
-/// The key and lease of the entry at `offset`.
+impl Group {
+    fn add(&mut self, short_hash: u32, parts: [&[u8]; 2]) -> Result<()> {
+        let address = self.log.push(parts).ok_or_else(too_many_keys)?;
+        self.index.insert_unique(slot(short_hash), (short_hash, address), |&(other, _)| slot(other));
+        self.entries += 1;
+        Ok(())
+    }
+}
+
+fn too_many_keys() -> Error {
+    Error::lasting("deduplication can hold at most 1 TiB of keys")
+}
+
 #[inline]
-fn entry_at(log: &[u8], offset: usize, lease_bytes: usize) -> (&[u8], &[u8]) {
-    let (length, rest) = log[offset..].split_first_chunk().expect("the index points at whole entries");
-    let (key, rest) = rest.split_at(u32::from_le_bytes(*length) as usize);
-    (key, &rest[..lease_bytes])
+fn key_and_lease(entry: &[u8], lease_bytes: usize) -> (&[u8], &[u8]) {
+    entry.split_at(entry.len() - lease_bytes)
 }
 
 impl SeenTable {
@@ -84,50 +95,51 @@ impl SeenTable {
         xxhash_rust::xxh3::xxh3_64(key)
     }
 
-    /// Starts to load what looking this hash up will need. Doing so for many at once overlaps their cache misses.
-    #[inline]
-    pub(crate) fn warm(&self, hash: u64) -> u8 {
-        let group = &self.groups[usize::from(key::group(hash))];
-        let found = group.index.find(slot(short(hash)), |_| true);
-        found.map_or(0, |&(_, offset)| group.log[offset as usize])
+    /// Loads what looking up these keys, given by hash and length, will need. Done apart, their cache misses overlap.
+    pub(crate) fn warm(&self, keys: impl Iterator<Item = (u64, usize)>) {
+        let mut entries = [&[0][..]; WARM_KEYS];
+        for (entry, (hash, length)) in entries.iter_mut().zip(keys) {
+            let group = &self.groups[usize::from(key::group(hash))];
+            if let Some(&(_, address)) = group.index.find(slot(hash as u32), |_| true) {
+                *entry = group.log.around(address, length);
+            }
+        }
+        black_box(entries.iter().fold(0, |sum, entry| sum ^ entry[0] ^ entry[entry.len() - 1]));
     }
 
     /// Records the key with this lease and returns true, unless it is there with one that `holds`.
     #[inline]
     pub(crate) fn claim(&mut self, hash: u64, key: &[u8], lease: Lease, holds: impl Fn(Lease) -> bool) -> Result<bool> {
-        let (Group { index, log, .. }, short) = (&mut self.groups[usize::from(key::group(hash))], short(hash));
-        let entry = |offset: u32| entry_at(log, offset as usize, self.lease_bytes);
-        let end = u32::try_from(log.len()).map_err(|_| Error::lasting("deduplication has over 1 TiB of keys"))?;
-        match index.find_mut(slot(short), |&(other, offset)| other == short && entry(offset).0 == key) {
-            Some((_, offset)) if holds(Lease::from_bytes(entry(*offset).1)) => return Ok(false),
-            Some((_, offset)) => *offset = end,
-            None => drop(index.insert_unique(slot(short), (short, end), |&(other, _)| slot(other))),
+        let (group, short_hash) = (&mut self.groups[usize::from(key::group(hash))], hash as u32);
+        let entry = |address| key_and_lease(group.log.get(address), self.lease_bytes);
+        let is_key = |&(other, address): &_| other == short_hash && entry(address).0 == key;
+        if let Ok(found) = group.index.find_entry(slot(short_hash), is_key) {
+            if holds(Lease::from_bytes(entry(found.get().1).1)) {
+                return Ok(false);
+            }
+            found.remove();
         }
-        log.extend_from_slice(&(key.len() as u32).to_le_bytes());
-        log.extend_from_slice(key);
-        log.extend_from_slice(&lease.to_bytes()[..self.lease_bytes]);
-        Ok(true)
+        group.add(short_hash, [key, &lease.to_bytes()[..self.lease_bytes]]).map(|()| true)
     }
 
     /// Frees lapsed and replaced entries, in each group whose log has doubled.
-    pub(crate) fn sweep(&mut self, watermark: Timestamp) {
-        let lease_bytes = self.lease_bytes;
-        for group in self.groups.iter_mut().filter(|group| lease_bytes > 0 && group.log.len() > 2 * group.swept + 256) {
-            let mut newest: Vec<_> = std::mem::take(&mut group.index).into_iter().collect();
-            newest.sort_unstable_by_key(|&(_, offset)| offset);
-            let (old, saved) = (std::mem::take(&mut group.log), std::mem::take(&mut group.saved));
-            for (short, offset) in newest {
-                let (key, lease) = entry_at(&old, offset as usize, lease_bytes);
+    pub(crate) fn sweep(&mut self, watermark: Timestamp) -> Result<()> {
+        for group in self.groups.iter_mut().filter(|group| group.entries > 2 * group.entries_after_sweep + 8) {
+            let Group { index, log, saved, .. } = std::mem::take(group);
+            let mut newest: Vec<_> = index.into_iter().collect();
+            newest.sort_unstable_by_key(|&(_, address)| address);
+            for (short_hash, address) in newest {
+                let (key, lease) = key_and_lease(log.get(address), self.lease_bytes);
                 if Lease::from_bytes(lease).lapses > watermark {
-                    group.index.insert_unique(slot(short), (short, group.log.len() as u32), |&(other, _)| slot(other));
-                    group.log.extend_from_slice(&old[offset as usize..][..4 + key.len() + lease_bytes]);
-                    if (offset as usize) < saved {
-                        group.saved = group.log.len();
+                    group.add(short_hash, [key, lease])?;
+                    if address < saved {
+                        group.saved = group.log.end();
                     }
                 }
             }
-            group.swept = group.log.len();
+            group.entries_after_sweep = group.entries;
         }
+        Ok(())
     }
 }
 
@@ -135,18 +147,18 @@ impl Table for SeenTable {
     fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
         self.claim(entry.hash, entry.key, Lease::from_bytes(entry.value.unwrap_or_default()), |_| false)?;
         let group = &mut self.groups[usize::from(key::group(entry.hash))];
-        group.saved = group.log.len();
+        group.saved = group.log.end();
         Ok(())
     }
 
     fn save(&mut self, changes: &mut Changes) -> Result<u64> {
         for group in &mut self.groups {
-            while group.saved < group.log.len() {
-                let (key, lease) = entry_at(&group.log, group.saved, self.lease_bytes);
-                let expires = if lease.is_empty() { NEVER } else { Lease::from_bytes(lease).lapses.millis() };
+            for entry in group.log.since(group.saved) {
+                let (key, lease) = key_and_lease(entry, self.lease_bytes);
+                let expires = Lease::from_bytes(lease).lapses.millis();
                 changes.put_encoded(Entry { hash: Self::hash(key), expires, key, value: Some(lease) });
-                group.saved += 4 + key.len() + lease.len();
             }
+            group.saved = group.log.end();
         }
         Ok(self.groups.iter().map(|group| group.index.len() as u64).sum())
     }

@@ -123,7 +123,7 @@ fn in_range(time: Timestamp) -> Timestamp {
 /// The windows that a record counts in. If it misses any, the turn is told.
 ///
 /// `passed` is the stream's watermark before the round, which a split that wakes from idleness may be behind.
-#[inline]
+#[inline(always)]
 fn span(windows: &impl Windows, turn: &Turn, stamp: &Stamp, passed: Timestamp) -> Option<Span> {
     let watermark = stamp.order.watermark.max(passed);
     if stamp.time == NO_TIME {

@@ -1,6 +1,7 @@
 //! Drives a [`Process`] over its keys. It knows nothing of workers or shuffles.
 
 use std::collections::BTreeSet;
+use std::hint::black_box;
 use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use crate::state::keyed::KeyedTable;
 /// Timers may set this many more, for each that was pending, while no input moves time on. More means for ever.
 const CHAIN_LIMIT: usize = 100;
 const MIN_CHAIN_LIMIT: usize = 1_000_000;
+/// More slots than this would push each other out of the cache.
+const WARM_TIMERS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Clock {
@@ -87,6 +90,14 @@ impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
                 stamp
             });
         }
+    }
+
+    /// Loads the slots that the round's records and timers will need. Done apart, their cache misses overlap.
+    pub(crate) fn warm(&self, positions: impl Iterator<Item = usize>, watermark: Timestamp) {
+        let map = self.table.map();
+        let due = self.effects.queues[Clock::Event as usize].due_by(watermark).take(WARM_TIMERS);
+        let slots = positions.chain(due.filter_map(|hash| map.guess(hash))).map(|position| &map.slots()[position]);
+        black_box(slots.fold(0, |sum, slot| sum ^ slot.hash ^ slot.value.1[0].touch() ^ slot.value.1[1].touch()));
     }
 
     /// Fires the event-time timers up to `watermark`.

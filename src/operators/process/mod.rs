@@ -72,10 +72,10 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
             let Batch { header, mut records } = input.next().await;
             separate_siblings(&mut records);
             scatter.expect(records.len());
-            for (stamp, record) in records {
+            records.into_iter().for_each(|(stamp, record)| {
                 let hash = key::hash(&*key_of(&record));
                 scatter.push(hash, stamp, (hash, record));
-            }
+            });
             scatter.send(header);
         }
     };
@@ -87,11 +87,12 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
             for (_, (hash, record)) in parts.iter_mut().flatten() {
                 *hash = machine.table().locate(*hash, key_of(record)) as u64;
             }
+            machine.warm(parts.iter().flatten().map(|(_, (position, _))| *position as usize), progress.watermark);
             machine.start_round(turn.round.now, parts.iter().map(Vec::len).sum());
-            for (stamp, (position, record)) in Merged::new(parts) {
+            Merged::new(parts).for_each(|(stamp, (position, record))| {
                 machine.advance(progress.before(&stamp));
                 machine.record(stamp, position as usize, record);
-            }
+            });
             // Records have already taken some workers' timers up to the watermark, so those rounds cannot stop short.
             let watermark = match all_empty {
                 true => throttle.advance(&header, |target, budget| machine.affordable(target, budget)).await,

@@ -6,62 +6,73 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sluiceway_connector::Timestamp;
 
-/// One key's timers on one clock. Most keys have at most one, which needs no allocation.
+/// Marks a free place in a [`TimerSet`]. No timer is that early, because it would be due at once.
+const FREE: Timestamp = Timestamp::MIN;
+
+/// One key's timers on one clock. Most keys have few, which lie in the key's own slot and cost no cache miss.
 pub(super) struct TimerSet {
-    /// The least time stands for none: a timer is never that early, because it would be due at once.
-    first: Timestamp,
+    /// In no order.
+    few: [Timestamp; 3],
     #[expect(clippy::box_collection, reason = "it keeps every key's slot small")]
-    later: Option<Box<BTreeSet<Timestamp>>>,
+    more: Option<Box<BTreeSet<Timestamp>>>,
 }
 
 impl TimerSet {
     #[inline]
-    fn first(&self) -> Option<Timestamp> {
-        (self.first > Timestamp::MIN).then_some(self.first)
-    }
-
-    #[inline]
     pub(super) fn contains(&self, time: Timestamp) -> bool {
-        time == self.first || (time > self.first && self.later.as_ref().is_some_and(|later| later.contains(&time)))
+        self.place_of(time).is_some() || self.more.as_ref().is_some_and(|more| more.contains(&time))
     }
 
     /// Says whether it is new.
     #[inline]
     pub(super) fn insert(&mut self, time: Timestamp) -> bool {
-        match self.first() {
-            None => self.first = time,
-            Some(first) if first == time => return false,
-            Some(first) => {
-                self.first = first.min(time);
-                return self.later.get_or_insert_default().insert(first.max(time));
-            }
+        if self.contains(time) {
+            return false;
+        }
+        match self.place_of(FREE) {
+            Some(place) => self.few[place] = time,
+            None => drop(self.more.get_or_insert_default().insert(time)),
         }
         true
     }
 
     #[inline]
     pub(super) fn remove(&mut self, time: Timestamp) {
-        if time == self.first {
-            self.first = self.later.as_mut().and_then(|later| later.pop_first()).unwrap_or(Timestamp::MIN);
-        } else if let Some(later) = &mut self.later {
-            later.remove(&time);
+        match self.place_of(time) {
+            Some(place) => self.few[place] = FREE,
+            None => drop(self.more.take_if(|more| more.remove(&time) && more.is_empty())),
         }
     }
 
+    /// In no order.
     pub(super) fn iter(&self) -> impl Iterator<Item = Timestamp> {
-        self.first().into_iter().chain(self.later.iter().flat_map(|later| later.iter().copied()))
+        let more = self.more.iter().flat_map(|more| more.iter());
+        self.few.iter().filter(|&&time| time != FREE).chain(more).copied()
+    }
+
+    /// By a mask, because a branch for each place would be mispredicted.
+    #[inline]
+    fn place_of(&self, time: Timestamp) -> Option<usize> {
+        let matches = self.few.iter().rev().fold(0_u8, |mask, &other| mask << 1 | u8::from(other == time));
+        (matches != 0).then(|| matches.trailing_zeros() as usize)
+    }
+
+    /// Reads a little of it, to bring it into the cache.
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        self.few[0].millis() as u64 ^ u64::from(self.more.is_some())
     }
 }
 
 impl Default for TimerSet {
     fn default() -> Self {
-        Self { first: Timestamp::MIN, later: None }
+        Self { few: [FREE; 3], more: None }
     }
 }
 
 impl Serialize for TimerSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let len = usize::from(self.first().is_some()) + self.later.as_ref().map_or(0, |later| later.len());
+        let len = self.iter().count();
         let mut sequence = serializer.serialize_seq(Some(len))?;
         self.iter().try_for_each(|time| sequence.serialize_element(&time))?;
         sequence.end()
@@ -70,9 +81,11 @@ impl Serialize for TimerSet {
 
 impl<'de> Deserialize<'de> for TimerSet {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut later = BTreeSet::deserialize(deserializer)?;
-        let first = later.pop_first().unwrap_or(Timestamp::MIN);
-        Ok(Self { first, later: (!later.is_empty()).then(|| Box::new(later)) })
+        let mut timers = Self::default();
+        for time in Vec::deserialize(deserializer)? {
+            timers.insert(time);
+        }
+        Ok(timers)
     }
 }
 
@@ -125,6 +138,11 @@ impl TimerQueue {
             hashes.clear();
             self.spare = hashes;
         }
+    }
+
+    /// The hashes that are due by `limit`.
+    pub(super) fn due_by(&self, limit: Timestamp) -> impl Iterator<Item = u64> {
+        self.due.range(..=limit).flat_map(|(_, hashes)| hashes).copied()
     }
 
     /// The time by which about `budget` timers are due, or `limit` if that is sooner.

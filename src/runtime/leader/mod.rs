@@ -23,7 +23,7 @@ use super::round::{CheckpointStart, Ending, Feedback, Round};
 use super::stamp::SplitId;
 
 /// Back-pressure: enough rounds to keep workers busy while they wait for each other, and no more.
-const MAX_ROUNDS_IN_FLIGHT: usize = 8;
+const MAX_ROUNDS_IN_FLIGHT: usize = 5;
 
 pub(crate) struct Leader {
     planner: Mutex<Planner>,
