@@ -4,6 +4,7 @@
 //! duplicate is never moved, and no record is freed on another thread.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sluiceway_connector::{Result, Timestamp};
@@ -74,9 +75,9 @@ impl<K: Key, T: Send + 'static> KeyedStream<K, T> {
 }
 
 /// The keys that one worker asks another about.
-#[derive(Default)]
 struct Questions {
-    keys: Vec<u8>,
+    /// Those of the whole batch, end to end.
+    keys: Arc<Vec<u8>>,
     list: Vec<Question>,
 }
 
@@ -148,30 +149,38 @@ fn questions_about<K: Key, T>(
     dedup: Dedup,
     workers: usize,
 ) -> (Vec<Questions>, Vec<Judge>) {
-    let share = batch.records.len() * 5 / 4 / workers;
-    let with_room = |_| Questions { keys: Vec::with_capacity(40 * share), list: Vec::with_capacity(share) };
-    let (mut all, mut key): (Vec<_>, _) = ((0..workers).map(with_room).collect(), Vec::new());
-    let judges = batch.records.iter().map(|(stamp, record)| {
-        key.clear();
-        if let Err(cause) = key::encode(&*key_of(record), &mut key) {
-            batch.header.turn.reject(stamp, format_args!("its key cannot be serialized: {cause}"), None);
-            return Judge::Rejected;
-        }
-        if key == key::NONE {
-            return Judge::AlwaysNew;
-        }
+    let count = batch.records.len();
+    let (mut keys, mut ends, mut judges) = (Vec::with_capacity(40 * count), Vec::with_capacity(count), Vec::new());
+    judges.extend(batch.records.iter().map(|(stamp, record)| {
+        let start = keys.len();
+        let judge = match key::encode(&*key_of(record), &mut keys) {
+            Ok(()) if keys[start..] == *key::NONE => Judge::AlwaysNew,
+            Ok(()) => Judge::Worker(0),
+            Err(cause) => {
+                batch.header.turn.reject(stamp, format_args!("its key cannot be serialized: {cause}"), None);
+                Judge::Rejected
+            }
+        };
         if let Dedup { false_positive_rate: Some(_), ttl: Some(_) } = dedup {
-            let fingerprint = SeenTable::hash(&key);
-            key.splice(.., fingerprint.to_le_bytes());
+            let fingerprint = SeenTable::hash(&keys[start..]);
+            keys.splice(start.., fingerprint.to_le_bytes());
         }
-        let hash = SeenTable::hash(&key);
-        let owner = key::owner(hash, workers);
-        let Questions { keys, list } = &mut all[owner];
-        list.push(Question { stamp: *stamp, hash, key: keys.len() as u32..(keys.len() + key.len()) as u32 });
-        keys.extend_from_slice(&key);
-        Judge::Worker(owner as u8)
-    });
-    let judges = judges.collect();
+        ends.push(keys.len());
+        judge
+    }));
+
+    // Hashing in a pass of its own, because reading bytes that were only just written stalls the processor.
+    let keys = Arc::new(keys);
+    let with_room = |_| Questions { keys: Arc::clone(&keys), list: Vec::with_capacity(count * 5 / 4 / workers) };
+    let (mut all, mut start): (Vec<_>, _) = ((0..workers).map(with_room).collect(), 0);
+    for (((stamp, _), end), judge) in batch.records.iter().zip(ends).zip(&mut judges) {
+        if let Judge::Worker(worker) = judge {
+            let hash = SeenTable::hash(&keys[start..end]);
+            *worker = key::owner(hash, workers) as u8;
+            all[usize::from(*worker)].list.push(Question { stamp: *stamp, hash, key: start as u32..end as u32 });
+        }
+        start = end;
+    }
     (all, judges)
 }
 

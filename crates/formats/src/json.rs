@@ -30,7 +30,7 @@ impl<T: DeserializeOwned> Decoder<T> for Json {
 impl<T: Serialize> Encoder<T> for Json {
     #[inline]
     fn encode(&self, record: &T, out: &mut Vec<u8>) -> Result<(), Cause> {
-        Ok(serde_json::to_writer(out, record)?)
+        Ok(sonic_rs::to_writer(out, record)?)
     }
 }
 
