@@ -57,10 +57,12 @@ struct Outcome {
     right: Option<Name>,
 }
 
-/// Who waits with one hobby, oldest first, and until when. They are all of one side, or they would have paired.
+/// Who waits with one hobby, and until when. They are all of one side, or they would have paired.
 #[derive(Default, Serialize, Deserialize)]
 struct Waiting {
-    people: VecDeque<(Name, Timestamp)>,
+    /// Apart from the others, because most wait alone, and then nothing is allocated.
+    oldest: Option<(Name, Timestamp)>,
+    others: VecDeque<(Name, Timestamp)>,
     on_the_right: bool,
 }
 
@@ -83,7 +85,7 @@ impl CoProcess<Hobby, Person, Person> for Matchmaker {
     }
 
     fn timer(&self, now: Timestamp, waiting: &mut Waiting, cx: &mut Cx) {
-        while waiting.people.front().is_some_and(|&(_, deadline)| deadline <= now) {
+        while waiting.deadline() == Some(now) {
             waiting.send_off(None, cx);
         }
     }
@@ -91,24 +93,33 @@ impl CoProcess<Hobby, Person, Person> for Matchmaker {
 
 impl Matchmaker {
     fn arrive(&self, name: Name, on_the_right: bool, waiting: &mut Waiting, cx: &mut Cx) {
-        if !waiting.people.is_empty() && waiting.on_the_right != on_the_right {
-            return waiting.send_off(Some(name), cx);
-        }
         let deadline = cx.time().unwrap_or(cx.now()) + self.timeout;
-        waiting.people.push_back((name, deadline));
-        waiting.on_the_right = on_the_right;
-        cx.timer_at(deadline);
+        match waiting.oldest {
+            Some(_) if waiting.on_the_right != on_the_right => waiting.send_off(Some(name), cx),
+            Some(_) => waiting.others.push_back((name, deadline)),
+            None => {
+                (waiting.oldest, waiting.on_the_right) = (Some((name, deadline)), on_the_right);
+                cx.timer_at(deadline);
+            }
+        }
     }
 }
 
 impl Waiting {
-    /// The one who has waited longest leaves, with or without a partner.
+    fn deadline(&self) -> Option<Timestamp> {
+        self.oldest.as_ref().map(|&(_, deadline)| deadline)
+    }
+
+    /// The oldest leaves, with or without a partner, and the timer passes to the next.
     fn send_off(&mut self, partner: Option<Name>, cx: &mut Cx) {
-        let oldest = self.people.pop_front().map(|(name, _)| name);
-        let (left, right) = if self.on_the_right { (partner, oldest) } else { (oldest, partner) };
+        let Some((name, deadline)) = std::mem::replace(&mut self.oldest, self.others.pop_front()) else { return };
+        let (left, right) = if self.on_the_right { (partner, Some(name)) } else { (Some(name), partner) };
         cx.emit(Outcome { hobby: cx.key().clone(), left, right });
-        // A state that is back at its default takes no room.
-        self.on_the_right &= !self.people.is_empty();
+        cx.cancel_timer(deadline);
+        match self.deadline() {
+            Some(next) => cx.timer_at(next),
+            None => self.on_the_right = false, // a state that is back at its default takes no room
+        }
     }
 }
 

@@ -173,6 +173,16 @@ impl<T> Merged<T> {
         let parts = parts.into_iter().map(Vec::into_iter).collect();
         Self { parts, stretches: stretches.into_iter(), part: 0, left_in_stretch: 0 }
     }
+
+    /// Something of each record, in merged order. None may have been taken yet.
+    pub(crate) fn preview<U>(&self, look: impl Fn(&T) -> U) -> Vec<U> {
+        let mut parts: Vec<_> = self.parts.iter().map(|part| part.as_slice().iter()).collect();
+        let mut seen = Vec::with_capacity(self.size_hint().0);
+        for &(part, len) in self.stretches.as_slice() {
+            seen.extend(parts[part].by_ref().take(len).map(|(_, record)| look(record)));
+        }
+        seen
+    }
 }
 
 impl<T> Iterator for Merged<T> {

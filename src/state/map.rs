@@ -4,6 +4,9 @@ use hashbrown::HashTable;
 
 use super::key::spread;
 
+/// How many keys ahead to [`prefetch`](KeyMap::prefetch), so that a slot has arrived by its turn.
+pub(crate) const LOOKAHEAD: usize = 16;
+
 /// A map whose keys come with their hashes, and whose entries lie side by side so that scanning them is quick.
 pub(crate) struct KeyMap<K, V> {
     index: HashTable<u32>,
@@ -43,10 +46,12 @@ impl<K, V> KeyMap<K, V> {
         self.index.find(spread(hash), matches).map(|&position| position as usize)
     }
 
-    /// The position that most likely has this hash, found without looking at any slot.
+    /// Starts to load the slot that most likely has this hash, and does not wait for it.
     #[inline]
-    pub(crate) fn guess(&self, hash: u64) -> Option<usize> {
-        self.index.find(spread(hash), |_| true).map(|&position| position as usize)
+    pub(crate) fn prefetch(&self, hash: u64) {
+        if let Some(&position) = self.index.find(spread(hash), |_| true) {
+            prefetch(&self.slots[position as usize]);
+        }
     }
 
     /// Adds a key that is not there, and returns its position.
@@ -135,6 +140,22 @@ impl<K, V> Default for KeyMap<K, V> {
         Self { index: HashTable::new(), slots: Vec::new() }
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+#[expect(unsafe_code, reason = "a plain read would wait for the memory")]
+#[inline]
+fn prefetch<T>(value: &T) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+    let size = size_of::<T>().min(256);
+    for offset in (0..size).step_by(64).chain([size - 1]) {
+        // SAFETY: every x86-64 processor has the instruction, and it accesses no memory as far as a program can tell.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)) }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch<T>(_: &T) {}
 
 /// A set of positions in a [`KeyMap`], at a bit each.
 #[derive(Default)]

@@ -1,7 +1,6 @@
 //! Drives a [`Process`] over its keys. It knows nothing of workers or shuffles.
 
 use std::collections::BTreeSet;
-use std::hint::black_box;
 use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
@@ -12,12 +11,11 @@ use super::{Context, Process};
 use crate::Key;
 use crate::runtime::stamp::{SplitId, Stamp, Stamped};
 use crate::state::keyed::KeyedTable;
+use crate::state::map::LOOKAHEAD;
 
 /// Timers may set this many more, for each that was pending, while no input moves time on. More means for ever.
 const CHAIN_LIMIT: usize = 100;
 const MIN_CHAIN_LIMIT: usize = 1_000_000;
-/// More slots than this would push each other out of the cache.
-const WARM_TIMERS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Clock {
@@ -92,14 +90,6 @@ impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
         }
     }
 
-    /// Loads the slots that the round's records and timers will need. Done apart, their cache misses overlap.
-    pub(crate) fn warm(&self, positions: impl Iterator<Item = usize>, watermark: Timestamp) {
-        let map = self.table.map();
-        let due = self.effects.queues[Clock::Event as usize].due_by(watermark).take(WARM_TIMERS);
-        let slots = positions.chain(due.filter_map(|hash| map.guess(hash))).map(|position| &map.slots()[position]);
-        black_box(slots.fold(0, |sum, slot| sum ^ slot.hash ^ slot.value.1[0].touch() ^ slot.value.1[1].touch()));
-    }
-
     /// Fires the event-time timers up to `watermark`.
     #[inline]
     pub(crate) fn advance(&mut self, watermark: Timestamp) {
@@ -170,7 +160,10 @@ impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
             self.runaway |= hashes.len() > self.allowance;
             self.allowance = self.allowance.saturating_sub(hashes.len());
         }
-        for &hash in &hashes {
+        let next = self.effects.queues[clock as usize].next_hashes();
+        next.iter().take(LOOKAHEAD).for_each(|&hash| self.table.map().prefetch(hash));
+        for (nth, &hash) in hashes.iter().enumerate() {
+            hashes.get(nth + LOOKAHEAD).inspect(|&&soon| self.table.map().prefetch(soon));
             let has_timer = |keyed: &Keyed<_>| keyed.1[clock as usize].contains(time);
             let Some(position) = self.table.map().find(hash, |slot| has_timer(&slot.value)) else { continue };
             self.call(stamp(hash), position, |function, state, cx| {

@@ -15,6 +15,7 @@ use crate::runtime::pipe::both;
 use crate::runtime::stamp::{Merged, separate_siblings};
 use crate::runtime::worker::Site;
 use crate::state::key;
+use crate::state::map::LOOKAHEAD;
 use crate::state::outline::outline;
 use crate::stream::{KeyOf, Port};
 use crate::{Data, Key, KeyedStream, Stream};
@@ -81,17 +82,16 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
     };
     let process = async {
         loop {
-            let Arrival { header, mut parts, all_empty } = gather.next().await;
+            let Arrival { header, parts, all_empty } = gather.next().await;
             let (turn, progress) = (&header.turn, header.progress);
-            // Looking all keys up first overlaps their cache misses. Each hash gives way to its key's position.
-            for (_, (hash, record)) in parts.iter_mut().flatten() {
-                *hash = machine.table().locate(*hash, key_of(record)) as u64;
-            }
-            machine.warm(parts.iter().flatten().map(|(_, (position, _))| *position as usize), progress.watermark);
             machine.start_round(turn.round.now, parts.iter().map(Vec::len).sum());
-            Merged::new(parts).for_each(|(stamp, (position, record))| {
+            let records = Merged::new(parts);
+            let mut upcoming = records.preview(|&(hash, _)| hash).into_iter().skip(LOOKAHEAD);
+            records.for_each(|(stamp, (hash, record))| {
+                upcoming.next().inspect(|&soon| machine.table().map().prefetch(soon));
                 machine.advance(progress.before(&stamp));
-                machine.record(stamp, position as usize, record);
+                let position = machine.table().locate(hash, key_of(&record));
+                machine.record(stamp, position, record);
             });
             // Records have already taken some workers' timers up to the watermark, so those rounds cannot stop short.
             let watermark = match all_empty {

@@ -12,7 +12,7 @@ const FREE: Timestamp = Timestamp::MIN;
 /// One key's timers on one clock. Most keys have few, which lie in the key's own slot and cost no cache miss.
 pub(super) struct TimerSet {
     /// In no order.
-    few: [Timestamp; 3],
+    few: [Timestamp; 2],
     #[expect(clippy::box_collection, reason = "it keeps every key's slot small")]
     more: Option<Box<BTreeSet<Timestamp>>>,
 }
@@ -56,17 +56,11 @@ impl TimerSet {
         let matches = self.few.iter().rev().fold(0_u8, |mask, &other| mask << 1 | u8::from(other == time));
         (matches != 0).then(|| matches.trailing_zeros() as usize)
     }
-
-    /// Reads a little of it, to bring it into the cache.
-    #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        self.few[0].millis() as u64 ^ u64::from(self.more.is_some())
-    }
 }
 
 impl Default for TimerSet {
     fn default() -> Self {
-        Self { few: [FREE; 3], more: None }
+        Self { few: [FREE; 2], more: None }
     }
 }
 
@@ -140,9 +134,10 @@ impl TimerQueue {
         }
     }
 
-    /// The hashes that are due by `limit`.
-    pub(super) fn due_by(&self, limit: Timestamp) -> impl Iterator<Item = u64> {
-        self.due.range(..=limit).flat_map(|(_, hashes)| hashes).copied()
+    /// The hashes of the earliest time.
+    #[inline]
+    pub(super) fn next_hashes(&self) -> &[u64] {
+        self.due.first_key_value().map_or(&[], |(_, hashes)| hashes)
     }
 
     /// The time by which about `budget` timers are due, or `limit` if that is sooner.
