@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashMap;
 use sluiceway_checkpoint::Restored;
 use sluiceway_connector::{Error, Result, SourceContext, Split, Timestamp};
 
@@ -42,7 +43,7 @@ pub(crate) struct Inputs {
     idle_timeout: Option<Duration>,
     reads: u64,
     next_worker: usize,
-    /// When a live split's watermark last moved, unless the stall since then has been reported.
+    /// When the slowest live split's watermark last moved, unless the stall since then has been reported.
     last_headway: Option<Instant>,
 }
 
@@ -252,12 +253,15 @@ impl Inputs {
         round: &Round,
         watermarks: impl Iterator<Item = &'a (SplitId, Timestamp)>,
     ) {
+        let mut chunks = HashMap::<SplitId, usize>::new();
+        round.chunks.iter().for_each(|chunk| *chunks.entry(chunk.split).or_default() += 1);
+        let slowest = |inputs: &Self| inputs.holder().map(|holder| holder.watermark);
+        let (before, mut moved) = (slowest(self), false);
         for &(id, watermark) in watermarks {
-            let chunks = round.chunks.iter().filter(|chunk| chunk.split == id).count();
-            if self.update(id, |state| state.reached(watermark, chunks)) && !self.live.is_empty() {
-                let slowest = self.holder().is_none_or(|holder| holder.watermark >= watermark);
-                self.last_headway = self.last_headway.filter(|_| !slowest).or_else(|| Some(Instant::now()));
-            }
+            moved |= self.update(id, |state| state.reached(watermark, chunks.get(&id).copied().unwrap_or(0)));
+        }
+        if moved && !self.live.is_empty() && (slowest(self) != before || before.is_none()) {
+            self.last_headway = Some(Instant::now());
         }
         round.chunks.iter().for_each(|chunk| self.update(chunk.split, SplitState::chunk_finished));
     }
