@@ -28,7 +28,9 @@ def check_lines(job: str, peer: str, ours: Iterable[str | bytes], theirs: Iterab
     if not expected:
         raise Failure(f"{job} wrote no rows to compare: use a larger --scale")
     if expected.items() != found.items():
-        raise Failure(f"{job}: only sluiceway wrote {some(expected - found)}; only {peer} wrote {some(found - expected)}")
+        raise Failure(
+            f"{job}: only sluiceway wrote {some(expected - found)}; only {peer} wrote {some(found - expected)}"
+        )
 
 
 def without_last_windows(rows: list[Row]) -> list[Row]:

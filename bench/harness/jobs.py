@@ -45,6 +45,6 @@ JOBS = {job.name: job for job in (HOT_ITEMS, UNIQUE_VISITORS, DEDUP, IOT_ALARMS,
 
 
 def running(flags: list[object], folder: Path) -> list[object]:
-    """Adds what every run of Sluiceway or Flink has unless it says otherwise: both cores, and checkpoints each second."""
+    """Adds what a run of Sluiceway or Flink has unless it says otherwise: both cores, and checkpoints each second."""
     defaults = {"--parallelism": CORES, "--checkpoints": folder / "checkpoints", "--checkpoint-interval": "1s"}
     return [*flags, *(word for pair in defaults.items() if pair[0] not in flags for word in pair)]

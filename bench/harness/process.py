@@ -39,7 +39,9 @@ def measure(command: Command, output: IO[bytes] | None = None, limit: float = 60
         # GNU time, because the peak memory of a direct child is never below that of this process.
         wrappers = ["time", "--format=%U %S %M", f"--output={usage}", "timeout", "--foreground", "-sKILL", limit]
         start = time.perf_counter()
-        child = subprocess.run(words([*wrappers, *command]), stdout=output or subprocess.DEVNULL, stderr=subprocess.PIPE)
+        child = subprocess.run(
+            words([*wrappers, *command]), stdout=output or subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
         seconds = time.perf_counter() - start
         if child.returncode:
             errors = child.stderr.decode(errors="replace").strip()[-1000:]

@@ -23,11 +23,17 @@ def example(name: str, brokers: bool = False) -> Path:
     return (built("--features=kafka,pulsar") if brokers else built()) / "examples" / name
 
 
+def obvious() -> Path:
+    # Beside the examples, so that cargo picks the same features for the library and does not build it again.
+    return built("--bins", "--package=sluiceway", "--package=sluiceway-obvious") / "obvious"
+
+
 def cost(data: Input, *flags: object) -> Cost:
     with scratch() as folder:
         return measure([example(data.job.name), *running([*data.flags(), *flags], folder)])
 
 
-def rows(data: Input) -> list[bytes]:
+def rows(data: Input, *program: object) -> list[bytes]:
+    """What the job's example writes, or another program with the same flags."""
     with scratch() as folder:
-        return capture([example(data.job.name), *running(data.flags(), folder)])[1]
+        return capture([*(program or [example(data.job.name)]), *running(data.flags(), folder)])[1]

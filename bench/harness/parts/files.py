@@ -114,7 +114,9 @@ def speed(part: Part) -> Table:
         + [cell(row, name, "rate", ".2f", 1e6) for name in ("sluiceway", *PEERS)]
         for job, row in part.items()
     ]
-    return Table("speed", "Millions of records a second.", ["job", "input, millions", "Sluiceway", *PEERS.values()], rows)
+    return Table(
+        "speed", "Millions of records a second.", ["job", "input, millions", "Sluiceway", *PEERS.values()], rows
+    )
 
 
 def ratios(part: Part) -> Table:
