@@ -31,12 +31,16 @@
 //! | count, sum or rank them over time | [`window`], [`aggregate`] |
 //! | drop duplicates | [`KeyedStream::dedup`] |
 //! | keep your own state and timers | [`Process`], [`CoProcess`], [`Stream::broadcast`] |
+//! | keep that state small or cheap | [`KeyedStream::ttl`], [`StateList`], [`StateMap`] |
+//! | call a service for each record | [`Stream::map_async`] |
 //! | read and write files, brokers and tables | [`Location`], [`files`], [`formats`] |
+//! | test a function or a job | [`testing`] |
 //! | add a source, sink or format | [`connector`] |
 //!
 //! The features `kafka`, `pulsar`, `rabbitmq`, `mysql`, `postgres` and `s3` each add a service.
 
 pub mod aggregate;
+pub mod testing;
 pub mod window;
 
 mod duration;
@@ -64,16 +68,20 @@ pub use sluiceway_rabbitmq as rabbitmq;
 pub use crate::duration::parse_duration;
 pub use crate::io::{Collected, Feed, Generator, Location, Random};
 pub use crate::job::{Job, RunningJob};
+pub use crate::operators::async_map::Calls;
 pub use crate::operators::broadcast::{Broadcast, Emitter};
 pub use crate::operators::connect::{CoProcess, Connected, KeyedConnected};
+pub use crate::operators::count::Counters;
 pub use crate::operators::dedup::Dedup;
 pub use crate::operators::event_time::Watermarks;
 pub use crate::operators::fork::Either;
 pub use crate::operators::process::{Context, Process};
+pub use crate::operators::ttl::Expiring;
 pub use crate::operators::write::Written;
 pub use crate::runtime::control::Stopper;
 pub use crate::runtime::coordinator::{Reject, RejectKind};
 pub use crate::settings::{Delivery, JobArgs, Settings};
+pub use crate::state::collections::{StateList, StateMap};
 pub use crate::stream::{Data, Key, KeyedStream, Stream};
 pub use crate::summary::{Counts, Outcome, Summary};
 

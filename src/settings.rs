@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 use sluiceway_connector::{Error, Result};
 
+use crate::runtime::clock::WallClock;
 use crate::state::key::KEY_GROUPS;
 use crate::{Location, parse_duration};
 
@@ -86,6 +87,9 @@ pub struct Settings {
     /// About how much input a worker decodes at a time. It never changes a result, which tests use it to show
     #[arg(long, value_name = "BYTES", default_value_t = 256 << 10, hide = true)]
     pub chunk_bytes: usize,
+
+    #[arg(skip)]
+    pub(crate) clock: WallClock,
 }
 
 /// When a job's output shows.

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Counters;
+
 /// How a job ended, and what became of its records. Displayed, it is one line.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -40,11 +42,14 @@ macro_rules! counts {
         #[non_exhaustive]
         pub struct Counts {
             $($(#[$doc])* pub $field: u64,)*
+            /// The job's own.
+            pub counters: Counters,
         }
 
         impl AddAssign<&Self> for Counts {
             fn add_assign(&mut self, other: &Self) {
                 $(self.$field += other.$field;)*
+                self.counters += &other.counters;
             }
         }
 
@@ -93,8 +98,9 @@ impl fmt::Display for Summary {
             Outcome::OutputClosed => write!(f, "stopped after {seconds:.2} s, as its output was closed"),
         }?;
         let shown = self.counts.labelled().enumerate().filter(|&(nth, (count, _))| nth < 2 || count > 0);
-        shown
-            .into_iter()
-            .try_for_each(|(nth, (count, label))| write!(f, "{} {count} {label}", if nth == 0 { ':' } else { ',' }))
+        for (nth, (count, label)) in shown {
+            write!(f, "{} {count} {label}", if nth == 0 { ':' } else { ',' })?;
+        }
+        self.counts.counters.iter().try_for_each(|(name, count)| write!(f, "; {name}: {count}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Two streams of different types, handled by one function with one state.
 
-use sluiceway_connector::Timestamp;
+use sluiceway_connector::{Cause, Timestamp};
 
 use crate::{Context, Data, Either, Key, KeyedStream, Process, Stream};
 
@@ -10,10 +10,10 @@ pub struct Connected<L, R>(Stream<Either<L, R>>);
 
 /// Two streams with keys of one type. See [`Connected::key_by`].
 #[must_use = "a stream does nothing until it is written"]
-pub struct KeyedConnected<K: Clone, L, R>(KeyedStream<K, Either<L, R>>);
+pub struct KeyedConnected<K: Clone, L, R>(pub(crate) KeyedStream<K, Either<L, R>>);
 
 /// A [`Process`] with two inputs.
-pub trait CoProcess<K, L, R>: Send + Sync + 'static {
+pub trait CoProcess<K, L, R>: 'static {
     /// What is kept for each key. See [`Process::State`].
     type State: Data + Default;
     /// What it emits.
@@ -95,12 +95,21 @@ impl<L: Send + 'static, R: Send + 'static> Connected<L, R> {
 
 impl<K: Key, L: Data, R: Data> KeyedConnected<K, L, R> {
     /// Runs a function with state and timers for each key, over both streams.
-    pub fn process<P: CoProcess<K, L, R>>(self, function: P) -> Stream<P::Out> {
+    pub fn process<P: CoProcess<K, L, R> + Send + Sync>(self, function: P) -> Stream<P::Out> {
         self.0.process(BothSides(function))
+    }
+
+    /// See [`KeyedStream::process_with`].
+    pub fn process_with<P: CoProcess<K, L, R>>(
+        self,
+        make: impl Fn() -> Result<P, Cause> + Send + Sync + 'static,
+    ) -> Stream<P::Out> {
+        self.0.process_with(move || make().map(BothSides))
     }
 }
 
-pub(crate) struct BothSides<P>(pub(crate) P);
+/// A [`CoProcess`] as a [`Process`].
+pub struct BothSides<P>(pub(crate) P);
 
 impl<K, L, R, P: CoProcess<K, L, R>> Process<K, Either<L, R>> for BothSides<P> {
     type State = P::State;

@@ -1,14 +1,19 @@
 //! The operators, one to a file, each with the stream methods that add it. Windows have a module of their own.
 
+pub(crate) mod async_map;
 pub(crate) mod broadcast;
 pub(crate) mod connect;
+pub(crate) mod count;
 pub(crate) mod dedup;
 pub(crate) mod event_time;
 pub(crate) mod fork;
+pub(crate) mod per_worker;
 pub(crate) mod process;
 pub(crate) mod read;
+pub(crate) mod rebalance;
 pub(crate) mod reduce;
 pub(crate) mod stateless;
 pub(crate) mod time_order;
+pub(crate) mod ttl;
 pub(crate) mod union;
 pub(crate) mod write;

@@ -25,11 +25,11 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     }
 }
 
-struct Reduce<F>(F);
+pub(super) struct Reduce<F>(pub(super) F);
 
 /// Not an `Option`, whose stored form cannot tell `Some(None)` from `None`.
 #[derive(Default, Serialize, Deserialize)]
-enum SoFar<T> {
+pub(super) enum SoFar<T> {
     #[default]
     Nothing,
     Reduced(T),
@@ -49,7 +49,7 @@ impl<K, T: Data + Clone, F: Fn(T, T) -> T + Send + Sync + 'static> Process<K, T>
     }
 }
 
-struct MapWithState<F, S>(F, PhantomData<fn(&mut S)>);
+pub(super) struct MapWithState<F, S>(pub(super) F, pub(super) PhantomData<fn(&mut S)>);
 
 impl<K, T, S, U, F> Process<K, T> for MapWithState<F, S>
 where

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
 use sluiceway_connector::Timestamp;
 
 use super::round::Turn;
@@ -34,7 +35,7 @@ impl Header {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// Event time is complete up to and including this. It is the maximum once the edge has ended.
     pub(crate) watermark: Timestamp,

@@ -28,6 +28,10 @@ impl Stopper {
     /// Returns at once; the job's `run` returns when it has stopped.
     pub fn stop(&self) {
         self.0.since.get_or_init(Instant::now);
+        self.wake_job();
+    }
+
+    pub(crate) fn wake_job(&self) {
         self.0.waker.lock().iter().for_each(Waker::wake_by_ref);
     }
 
@@ -51,6 +55,8 @@ pub(crate) struct Control {
     coordinator: Thread,
     /// Set when a source may have news. While it is set, further news wakes no one.
     news: AtomicBool,
+    /// Set when a step has results from outside, which wait for a round.
+    summons: AtomicBool,
     failure: OnceLock<Error>,
 }
 
@@ -61,6 +67,7 @@ impl Control {
             workers: (0..workers).map(|_| OnceLock::new()).collect(),
             coordinator: std::thread::current(),
             news: AtomicBool::new(true),
+            summons: AtomicBool::new(false),
             failure: OnceLock::new(),
         })
     }
@@ -88,6 +95,21 @@ impl Control {
 
     pub(crate) fn clear_news(&self) {
         self.news.store(false, SeqCst);
+    }
+
+    /// Asks for a round, from any thread.
+    pub(crate) fn summon(&self) {
+        if !self.summons.swap(true, SeqCst) {
+            self.wake_watcher();
+        }
+    }
+
+    pub(crate) fn is_summoned(&self) -> bool {
+        self.summons.load(SeqCst)
+    }
+
+    pub(crate) fn clear_summons(&self) {
+        self.summons.store(false, SeqCst);
     }
 
     /// Ends the attempt. The first failure is the one reported.

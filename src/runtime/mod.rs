@@ -8,6 +8,7 @@
 //! A record's [`stamp`] fixes its place in one order that depends on neither the workers nor the chunks.
 
 pub(crate) mod batch;
+pub(crate) mod clock;
 pub(crate) mod control;
 pub(crate) mod coordinator;
 pub(crate) mod exchange;

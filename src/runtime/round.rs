@@ -120,6 +120,10 @@ pub(crate) struct BadRecord {
 pub(crate) struct Feedback {
     /// A step has results due that did not fit in this round.
     pub(crate) backlog: bool,
+    /// A step has async calls under way, so the job cannot finish.
+    pub(crate) awaits_calls: bool,
+    /// So many records wait for those calls that reading must pause.
+    pub(crate) saturated: bool,
     pub(crate) wake_at: Option<Timestamp>,
     /// The splits whose watermark may have moved.
     pub(crate) watermarks: Vec<(SplitId, Timestamp)>,

@@ -141,7 +141,8 @@ impl Run {
 
         let schedule =
             checkpoints.as_deref().map(|store| Schedule::new(settings.checkpoint_interval, store.next_number()));
-        let leader = Leader::new(inputs, schedule, self.pace(sinks), Arc::clone(&control), stopper.clone());
+        let (pace, clock) = (self.pace(sinks), settings.clock.clone());
+        let leader = Leader::new(inputs, schedule, pace, clock, Arc::clone(&control), stopper.clone());
         let (finished_rounds, rounds) = channel();
         let attempt = Arc::new(Attempt {
             graph: Arc::clone(graph),

@@ -12,7 +12,7 @@ use sluiceway_checkpoint::Restored;
 use sluiceway_connector::{Result, Timestamp};
 
 use super::batch::Batch;
-use super::control::guarded;
+use super::control::{Control, guarded};
 use super::graph::{Edge, Graph, Step, Task, Time};
 use super::mesh::{Inbox, Mesh, Outbox};
 use super::pipe::{Pipe, pipe};
@@ -102,6 +102,10 @@ impl Site {
 
     pub(crate) fn graph(&self) -> &Graph {
         &self.worker.attempt.graph
+    }
+
+    pub(crate) fn control(&self) -> Arc<Control> {
+        Arc::clone(&self.worker.attempt.control)
     }
 
     pub(crate) fn restored(&self) -> Option<Arc<Restored>> {

@@ -1,12 +1,14 @@
 //! One value for each key.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use sluiceway_checkpoint::Entry;
 use sluiceway_connector::{Result, codec};
 
+use super::collections::Shelf;
 use super::map::{KeyMap, Marks};
-use super::{Changes, NEVER, Table, check_key, key};
+use super::{Changes, Table, check_key, key};
 use crate::{Data, Key};
 
 /// Below this many keys, sweeping frees too little to be worth it.
@@ -21,6 +23,9 @@ pub(crate) struct KeyedTable<K, V> {
     /// How the default value encodes.
     blank: Vec<u8>,
     sweep_at: usize,
+    shelf: Shelf<K>,
+    /// By position, restored values that did not decode by themselves, as those with long lists do not.
+    postponed: BTreeMap<usize, Vec<u8>>,
 }
 
 impl<K: Key, V: Data + Default> KeyedTable<K, V> {
@@ -28,7 +33,8 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
         let mut blank = Vec::new();
         // If it cannot be encoded then nothing matches it, and the first checkpoint says why.
         let _ = key::encode(&V::default(), &mut blank);
-        Self { map: KeyMap::default(), changed: Marks::default(), stored: Marks::default(), blank, sweep_at: MIN_SWEEP }
+        let (map, changed, stored, postponed) = Default::default();
+        Self { map, changed, stored, blank, sweep_at: MIN_SWEEP, shelf: Shelf::new(), postponed }
     }
 
     /// The position of the key, for [`change`](Self::change). It is valid until the next sweep.
@@ -46,6 +52,17 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
     #[inline]
     pub(crate) fn map(&self) -> &KeyMap<K, V> {
         &self.map
+    }
+
+    /// Lets `forget` reset any values, and frees those for which it says that it did.
+    pub(crate) fn forget(&mut self, forget: impl Fn(&mut V) -> bool) {
+        for position in 0..self.map.len() {
+            if forget(self.map.at(position).1) {
+                self.changed.set(position);
+            }
+        }
+        self.sweep_at = MIN_SWEEP;
+        self.sweep();
     }
 
     /// Frees the keys with default values, each time the table has doubled.
@@ -77,26 +94,37 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
 
 impl<K: Key, V: Data + Default> Table for KeyedTable<K, V> {
     fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
+        if self.shelf.restore(&entry) {
+            return Ok(());
+        }
         let key = check_key(codec::decode(entry.key)?, entry.hash)?;
-        let value = entry.value.map(codec::decode).transpose()?;
-        let is_stored = value.is_some();
-        let position = self.map.insert(entry.hash, key, value.unwrap_or_default());
-        self.stored.put(position, is_stored);
+        let value = entry.value.map(|bytes| codec::decode(bytes).map_err(|_| bytes.to_vec())).transpose();
+        let position = self.map.insert(entry.hash, key, V::default());
+        self.stored.put(position, entry.value.is_some());
+        self.postponed.remove(&position);
+        match value {
+            Ok(value) => *self.map.at(position).1 = value.unwrap_or_default(),
+            Err(bytes) => drop(self.postponed.insert(position, bytes)),
+        }
+        Ok(())
+    }
+
+    fn finish_restoring(&mut self) -> Result<()> {
         self.sweep_at = MIN_SWEEP.max(2 * self.map.len());
+        for (position, bytes) in std::mem::take(&mut self.postponed) {
+            let slot = &self.map.slots()[position];
+            *self.map.at(position).1 = self.shelf.decode(slot.hash, &slot.key, &bytes)?;
+        }
         Ok(())
     }
 
     fn save(&mut self, changes: &mut Changes) -> Result<u64> {
-        for position in self.changed.drain() {
+        let states = self.changed.drain().filter_map(|position| {
             let slot = &self.map.slots()[position];
-            let is_blank = key::encodes_as(&slot.value, &self.blank);
-            if !is_blank {
-                changes.put(slot.hash, NEVER, &slot.key, &slot.value)?;
-            } else if self.stored.contains(position) {
-                changes.delete(slot.hash, &slot.key)?;
-            }
+            let (is_blank, was_stored) = (key::encodes_as(&slot.value, &self.blank), self.stored.contains(position));
             self.stored.put(position, !is_blank);
-        }
-        Ok(self.stored.count())
+            (!is_blank || was_stored).then_some((slot.hash, &slot.key, (!is_blank).then_some(&slot.value)))
+        });
+        Ok(self.shelf.save(changes, states)? + self.stored.count())
     }
 }

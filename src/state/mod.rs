@@ -4,6 +4,7 @@
 //! checkpoint holds only changes, and any number of workers can each restore their own range of hashes.
 
 pub(crate) mod bloom;
+pub(crate) mod collections;
 pub(crate) mod key;
 pub(crate) mod keyed;
 mod log;
@@ -28,6 +29,11 @@ pub(crate) const NEVER: i64 = i64::MAX;
 pub(crate) trait Table {
     /// Takes in an entry of the checkpoint being restored. Later entries of a key replace earlier ones.
     fn restore(&mut self, entry: Entry<'_>) -> Result<()>;
+
+    /// Every entry has been taken in.
+    fn finish_restoring(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Writes what has changed since it was last asked, and returns how many entries it holds.
     fn save(&mut self, changes: &mut Changes) -> Result<u64>;
@@ -86,7 +92,8 @@ impl Site {
                 let hashes = key::owned_hashes(self.worker(), self.workers());
                 restored.replay(self.name(), TABLE, hashes, &mut |entry| {
                     table.restore(entry).map_err(|error| self.unfit(&error))
-                })
+                })?;
+                table.finish_restoring().map_err(|error| self.unfit(&error))
             }
             _ => Ok(()),
         }

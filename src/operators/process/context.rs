@@ -54,6 +54,12 @@ impl<'a, K, Out> Context<'a, K, Out> {
         self.effects.rejects.push((self.stamp, cause.into()));
     }
 
+    /// Adds to one of the job's own [`Counters`](crate::Counters).
+    #[inline]
+    pub fn count(&mut self, counter: &'static str, amount: u64) {
+        self.effects.counters.add(counter, amount);
+    }
+
     /// Sets an event-time timer for this key. There is one for each time, however often it is set.
     ///
     /// If the watermark is already there, it fires right after this call.

@@ -8,29 +8,36 @@ use sluiceway_connector::{Cause, Error, Result, Timestamp};
 
 use super::timers::{TimerQueue, TimerSet};
 use super::{Context, Process};
-use crate::Key;
 use crate::runtime::stamp::{SplitId, Stamp, Stamped};
 use crate::state::keyed::KeyedTable;
-use crate::state::map::LOOKAHEAD;
+use crate::state::map::{KeyMap, LOOKAHEAD};
+use crate::{Counters, Key};
 
 /// Timers may set this many more, for each that was pending, while no input moves time on. More means for ever.
 const CHAIN_LIMIT: usize = 100;
 const MIN_CHAIN_LIMIT: usize = 1_000_000;
 
 #[derive(Clone, Copy)]
-pub(super) enum Clock {
+pub(crate) enum Clock {
     Event,
     Wall,
 }
 
 /// A key's state, and its timers by clock.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Keyed<S>(S, [TimerSet; 2]);
+pub(crate) struct Keyed<S>(pub(crate) S, [TimerSet; 2]);
+
+impl<S> Keyed<S> {
+    pub(crate) fn timers(&self, clock: Clock) -> impl Iterator<Item = Timestamp> {
+        self.1[clock as usize].iter()
+    }
+}
 
 /// What calls leave behind, apart from their own key's state.
 pub(super) struct Effects<Out> {
     pub(super) out: Vec<Stamped<Out>>,
     pub(super) rejects: Vec<(Stamp, Cause)>,
+    pub(super) counters: Counters,
     /// By clock.
     pub(super) queues: [TimerQueue; 2],
     /// The current key's timers that were set at or below the watermark.
@@ -40,8 +47,8 @@ pub(super) struct Effects<Out> {
     pub(super) ended: bool,
 }
 
-pub(crate) struct Machine<'f, K, T, P: Process<K, T>> {
-    function: &'f P,
+pub(crate) struct Machine<K, T, P: Process<K, T>> {
+    function: P,
     step: usize,
     table: KeyedTable<K, Keyed<P::State>>,
     effects: Effects<P::Out>,
@@ -51,16 +58,20 @@ pub(crate) struct Machine<'f, K, T, P: Process<K, T>> {
     input: PhantomData<fn(T)>,
 }
 
-impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
-    pub(crate) fn new(function: &'f P, step: usize, watermark: Timestamp) -> Self {
-        let (out, rejects, queues, overdue) = Default::default();
-        let effects = Effects { out, rejects, queues, overdue, watermark, now: Timestamp::MIN, ended: false };
+impl<K: Key, T, P: Process<K, T>> Machine<K, T, P> {
+    pub(crate) fn new(function: P, step: usize, watermark: Timestamp) -> Self {
+        let (out, rejects, counters, queues, overdue) = Default::default();
+        let effects = Effects { out, rejects, counters, queues, overdue, watermark, now: Timestamp::MIN, ended: false };
         Self { function, step, table: KeyedTable::new(), effects, allowance: 0, runaway: false, input: PhantomData }
     }
 
     #[inline]
     pub(crate) fn table(&mut self) -> &mut KeyedTable<K, Keyed<P::State>> {
         &mut self.table
+    }
+
+    pub(crate) fn keys(&self) -> &KeyMap<K, Keyed<P::State>> {
+        self.table.map()
     }
 
     pub(crate) fn watermark(&self) -> Timestamp {
@@ -139,6 +150,10 @@ impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
         std::mem::take(&mut self.effects.rejects)
     }
 
+    pub(crate) fn take_counters(&mut self) -> Counters {
+        std::mem::take(&mut self.effects.counters)
+    }
+
     pub(crate) fn check_ending(&self) -> Result<()> {
         if self.runaway {
             return Err(Error::lasting(
@@ -182,9 +197,9 @@ impl<'f, K: Key, T, P: Process<K, T>> Machine<'f, K, T, P> {
         let hash = self.table.map().slots()[position].hash;
         let (key, Keyed(state, timers)) = self.table.change(position);
         let mut cx = Context { key, hash, stamp, timers, effects: &mut self.effects };
-        call(self.function, state, &mut cx);
+        call(&self.function, state, &mut cx);
         if !cx.effects.overdue.is_empty() {
-            self.runaway |= !fire_overdue(self.function, state, &mut cx);
+            self.runaway |= !fire_overdue(&self.function, state, &mut cx);
         }
     }
 }

@@ -4,10 +4,13 @@ mod context;
 mod machine;
 mod timers;
 
-use sluiceway_connector::{Result, Timestamp};
+use std::sync::Arc;
+
+use sluiceway_connector::{Cause, Result, Timestamp};
 
 pub use self::context::Context;
-pub(crate) use self::machine::Machine;
+pub(crate) use self::machine::{Clock, Machine};
+use super::per_worker::{Shared, set_up};
 use crate::runtime::batch::Batch;
 use crate::runtime::exchange::{Arrival, Throttle, shuffle};
 use crate::runtime::graph::{Interleaving, Role};
@@ -23,7 +26,7 @@ use crate::{Data, Key, KeyedStream, Stream};
 /// A function with state and timers for each key. See [`KeyedStream::process`].
 ///
 /// The calls for one key never overlap. Before each record, the timers that its watermark has passed fire, in order.
-pub trait Process<K, T>: Send + Sync + 'static {
+pub trait Process<K, T>: 'static {
     /// What is kept for each key: any serde type.
     ///
     /// A new key starts with the default, and a key whose state is the default again and that has no timer takes no
@@ -49,16 +52,41 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
     ///
     /// Records come in input order, late ones too. For the order of their times, call
     /// [`in_time_order`](Stream::in_time_order) first.
-    pub fn process<P: Process<K, T>>(self, function: P) -> Stream<P::Out> {
+    pub fn process<P: Process<K, T> + Send + Sync>(self, function: P) -> Stream<P::Out> {
+        let function = Arc::new(function);
+        self.process_with(move || Ok(Shared(Arc::clone(&function))))
+    }
+
+    /// [`process`](Self::process) with a function for each worker, which may hold a resource and need not be `Sync`.
+    ///
+    /// Each is made when the job starts or restarts, and dropped when it ends. No checkpoint holds its fields.
+    pub fn process_with<P: Process<K, T>>(
+        self,
+        make: impl Fn() -> Result<P, Cause> + Send + Sync + 'static,
+    ) -> Stream<P::Out> {
+        self.add_process("state", make, |_: &mut Machine<K, T, P>| {})
+    }
+
+    /// Each worker has its own clone of `after_round`.
+    pub(crate) fn add_process<P: Process<K, T>>(
+        self,
+        holds: &str,
+        make: impl Fn() -> Result<P, Cause> + Send + Sync + 'static,
+        after_round: impl FnMut(&mut Machine<K, T, P>) + Clone + Send + Sync + 'static,
+    ) -> Stream<P::Out> {
         let Self { stream, key } = self;
-        let role = Role::stateful("process", format!("state keyed by {}", outline::<K>()), Interleaving::Matters);
-        stream.then(role, async move |site, input, output| run(&site, &function, &key, input, output).await).regrouped()
+        let role = Role::stateful("process", format!("{holds} keyed by {}", outline::<K>()), Interleaving::Matters);
+        let results = stream.then(role, async move |site, input, output| {
+            run(&site, set_up(&site, &make)?, after_round.clone(), &key, input, output).await
+        });
+        results.regrouped()
     }
 }
 
 async fn run<K: Key, T: Data, P: Process<K, T>>(
     site: &Site,
-    function: &P,
+    function: P,
+    mut after_round: impl FnMut(&mut Machine<K, T, P>),
     key_of: &KeyOf<K, T>,
     input: Port<T>,
     output: Port<P::Out>,
@@ -99,6 +127,8 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
                 false => throttle.keep_up(&header),
             };
             let records = machine.end_round(watermark, progress.has_ended());
+            after_round(&mut machine);
+            turn.report().counts.counters += &machine.take_counters();
             for (stamp, cause) in machine.take_rejects() {
                 turn.reject(&stamp, cause, None);
             }

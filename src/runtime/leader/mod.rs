@@ -16,14 +16,17 @@ use sluiceway_connector::{Result, Split, Timestamp};
 
 pub(crate) use self::inputs::Inputs;
 use self::inputs::Reading;
-pub(crate) use self::reader::{AnySource, Erased};
+pub(crate) use self::reader::{AnyRead, AnyReader, AnySource, Erased};
 pub(crate) use self::schedule::Schedule;
+use super::clock::WallClock;
 use super::control::{Control, Stopper};
 use super::round::{CheckpointStart, Ending, Feedback, Round};
 use super::stamp::SplitId;
 
 /// Back-pressure: enough rounds to keep workers busy while they wait for each other, and no more.
 const MAX_ROUNDS_IN_FLIGHT: usize = 5;
+/// How long async results gather before a round is started for them alone.
+const SUMMONS_PACE: Duration = Duration::from_millis(1);
 
 pub(crate) struct Leader {
     planner: Mutex<Planner>,
@@ -43,8 +46,10 @@ struct Planner {
     checkpoints: Option<Schedule>,
     /// The least time between rounds that are not full, so that a trickle is cheap.
     pace: Duration,
+    clock: WallClock,
     now: Timestamp,
     last_start: Instant,
+    last_round: Instant,
     in_flight: usize,
     /// Whether the sources had more than the last round could take.
     more: bool,
@@ -52,6 +57,8 @@ struct Planner {
     backlog: bool,
     /// Whether so much output waits for a checkpoint that reading must pause.
     congested: bool,
+    awaits_calls: bool,
+    saturated: bool,
     wake_at: Option<Timestamp>,
     done: bool,
 }
@@ -61,6 +68,7 @@ impl Leader {
         inputs: Inputs,
         checkpoints: Option<Schedule>,
         pace: Duration,
+        clock: WallClock,
         control: Arc<Control>,
         stopper: Stopper,
     ) -> Self {
@@ -69,12 +77,16 @@ impl Leader {
             inputs,
             checkpoints,
             pace,
+            clock,
             now: Timestamp::MIN,
             last_start: Instant::now(),
+            last_round: Instant::now(),
             in_flight: 0,
             more: true,
             backlog: false,
             congested: false,
+            awaits_calls: false,
+            saturated: false,
             wake_at: None,
             done: false,
         };
@@ -119,6 +131,8 @@ impl Leader {
         let was_blocked = planner.in_flight == MAX_ROUNDS_IN_FLIGHT || planner.congested;
         planner.in_flight -= 1;
         planner.backlog = feedback.iter().any(|feedback| feedback.backlog);
+        planner.awaits_calls = feedback.iter().any(|feedback| feedback.awaits_calls);
+        planner.saturated = feedback.iter().any(|feedback| feedback.saturated);
         planner.wake_at = feedback.iter().filter_map(|feedback| feedback.wake_at).min();
         planner.inputs.round_finished(round, feedback.iter().flat_map(|feedback| &feedback.watermarks));
         planner.congested = planner.checkpoints.as_mut().is_some_and(|schedule| schedule.holds(pending_output));
@@ -144,8 +158,8 @@ impl Planner {
             return Ok(None);
         }
         let start = Instant::now();
-        self.now = self.now.max(Timestamp::now());
-        let finished = self.inputs.have_ended() && self.in_flight == 0 && !self.backlog;
+        self.now = self.now.max(self.clock.now());
+        let finished = self.inputs.have_ended() && self.in_flight == 0 && !self.backlog && !self.awaits_calls;
         let last = finished.then_some(Ending::Finished).or(stopping.then_some(Ending::Stopped));
 
         let mut reading = Reading::default();
@@ -156,18 +170,24 @@ impl Planner {
         }
         let moves = !reading.is_empty()
             || (self.backlog && !self.congested)
+            || self.summons_due(control).is_some_and(|due| due <= start)
             || self.alarm().is_some_and(|alarm| alarm <= self.now);
 
         let wanted = self.inputs.want_checkpoint();
         let number =
             self.checkpoints.as_mut().and_then(|schedule| schedule.start(start, moves, wanted, last.is_some()));
         if !moves && number.is_none() && last.is_none() {
+            if self.in_flight == 0 && !self.more && !self.awaits_calls {
+                self.clock.job_rests(self.now, control);
+            }
             return Ok(None);
         }
         let checkpoint = match number {
             Some(number) => Some(CheckpointStart { number, positions: self.inputs.positions(number)? }),
             None => None,
         };
+        control.clear_summons();
+        self.last_round = start;
         self.in_flight += 1;
         self.done = last.is_some();
         let Reading { chunks, changes, .. } = reading;
@@ -177,7 +197,7 @@ impl Planner {
 
     /// When the sources should next be read, unless only news or another event can tell.
     fn read_due(&self, control: &Control) -> Option<Instant> {
-        if self.backlog || self.congested || self.inputs.have_ended() {
+        if self.backlog || self.congested || self.saturated || self.inputs.have_ended() {
             None
         } else if self.more {
             Some(self.last_start)
@@ -186,6 +206,10 @@ impl Planner {
         } else {
             self.inputs.deadline()
         }
+    }
+
+    fn summons_due(&self, control: &Control) -> Option<Instant> {
+        (control.is_summoned() && !self.congested).then(|| self.last_round + SUMMONS_PACE)
     }
 
     /// When a step wants a round by the wall clock. Rounds in flight may yet change that.
@@ -203,6 +227,6 @@ impl Planner {
             Instant::now().checked_add(Duration::from_millis(millis.unsigned_abs()))
         });
         let checkpoint = self.checkpoints.as_ref().and_then(Schedule::deadline);
-        [self.read_due(control), alarm, checkpoint].into_iter().flatten().min()
+        [self.read_due(control), self.summons_due(control), alarm, checkpoint].into_iter().flatten().min()
     }
 }
