@@ -1,4 +1,4 @@
-//! What the sink asks of a server.
+//! What the sink and the lookup ask of a server.
 
 use std::time::Duration;
 
@@ -19,6 +19,9 @@ pub(crate) trait Session: Send {
 
     /// Runs a statement that gives at most one `BIGINT`.
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<i64>, Failure>;
+
+    /// Runs a statement that gives at most one text.
+    fn query_text(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<String>, Failure>;
 
     /// Inserts, upserts or deletes the rows, within the caller's transaction.
     fn apply(&mut self, table: &Table, batch: Batch<'_>) -> Result<(), Failure>;

@@ -4,7 +4,7 @@ mod connect;
 mod describe;
 
 use chrono::{Datelike, Timelike};
-use mysql_async::prelude::Queryable;
+use mysql_async::prelude::{FromValue, Queryable};
 use mysql_async::{Conn, Value};
 use sluiceway_connector::Result;
 
@@ -28,6 +28,11 @@ impl MySql {
         let driver = Driver::new(database.timeout)?;
         Ok(Self { connection: driver.connect(connect::connect(database))?, driver })
     }
+
+    fn first_value<V: FromValue>(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<V>, Failure> {
+        let row: Option<mysql_async::Row> = self.driver.run(self.connection.exec_first(sql, parameters.to_vec()))?;
+        Ok(row.and_then(|row| row.get_opt(0)?.ok()))
+    }
 }
 
 impl Session for MySql {
@@ -40,8 +45,11 @@ impl Session for MySql {
     }
 
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<i64>, Failure> {
-        let row: Option<mysql_async::Row> = self.driver.run(self.connection.exec_first(sql, parameters.to_vec()))?;
-        Ok(row.and_then(|row| row.get_opt(0)?.ok()))
+        self.first_value(sql, parameters)
+    }
+
+    fn query_text(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<String>, Failure> {
+        self.first_value(sql, parameters)
     }
 
     fn apply(&mut self, table: &Table, mut batch: Batch<'_>) -> Result<(), Failure> {

@@ -9,7 +9,7 @@ use bytes::{Bytes, BytesMut};
 use futures_util::SinkExt;
 use sluiceway_connector::{Cause, Result};
 use tokio_postgres::Client;
-use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::types::{FromSqlOwned, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::Database;
 use crate::dialect::{TableName, join};
@@ -31,6 +31,11 @@ impl Postgres {
         let driver = Driver::new(database.timeout)?;
         Ok(Self { client: driver.connect(connect::connect(database))?, driver })
     }
+
+    fn first_value<V: FromSqlOwned>(&self, sql: &str, parameters: &[&str]) -> Result<Option<V>, Failure> {
+        let rows = self.driver.run(self.client.query_typed(sql, &typed(parameters, &Type::TEXT)))?;
+        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+    }
 }
 
 impl Session for Postgres {
@@ -43,8 +48,11 @@ impl Session for Postgres {
     }
 
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<i64>, Failure> {
-        let rows = self.driver.run(self.client.query_typed(sql, &typed(parameters, &Type::TEXT)))?;
-        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+        self.first_value(sql, parameters)
+    }
+
+    fn query_text(&mut self, sql: &str, parameters: &[&str]) -> Result<Option<String>, Failure> {
+        self.first_value(sql, parameters)
     }
 
     fn apply(&mut self, table: &Table, batch: Batch<'_>) -> Result<(), Failure> {

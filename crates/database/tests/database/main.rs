@@ -1,10 +1,11 @@
-//! The table sink against real servers. Each check runs on both.
+//! The table sink and the lookup against real servers. Each check runs on both.
 
 mod fixture;
 
 mod columns;
 mod faults;
 mod keys;
+mod lookup;
 mod setup;
 
 /// Makes a test for each server of each named `fn(Server)`.
