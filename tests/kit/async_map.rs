@@ -182,14 +182,15 @@ fn calls_of_a_millisecond_keep_every_place_busy_and_no_more() {
         let results = job.iter(0..20_000).map_async(calls, async move |_| {
             assert!(open.fetch_add(1, SeqCst) < PLACES);
             let start = Instant::now();
-            sleep(Duration::from_millis(1)).await;
+            // Tokio rounds this up to its next millisecond.
+            sleep(Duration::from_micros(1)).await;
             spent.fetch_add(start.elapsed().as_micros() as u64, SeqCst);
             Ok(open.fetch_sub(1, SeqCst))
         });
         results.for_each(drop);
         let elapsed = job.run().unwrap().elapsed;
         let share = busy.load(SeqCst) as f64 / (PLACES as u128 * elapsed.as_micros()) as f64;
-        println!("{calls:?}: {share:.3} in {elapsed:?}");
+        println!("{calls:?}: calls of {} µs took {share:.3} of the places", busy.load(SeqCst) / 20_000);
         assert!(share > 0.5, "{calls:?} kept its places busy for {share:.2} of the time");
     }
 }

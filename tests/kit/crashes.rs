@@ -28,6 +28,7 @@ fn state_outside_the_engine_is_caught_the_same_way_each_time() {
         Crashes::seeded(7).check(outside).unwrap_err().to_string()
     };
     let report = check();
+    println!("{report}");
     assert_says(&report, "with seed 7, result ");
     assert_says(&report, " is 1, but undisturbed it is ");
     assert_says(&report, "crashed");

@@ -102,7 +102,7 @@ impl<T: Send + 'static> Stream<T> {
         if before.time != Time::None {
             self.refuse(format_args!("`{kind}` is given a stream that already has a time"));
         } else if before.regrouped {
-            self.refuse(format_args!("`{kind}` must come before any keyed step, while records are with their splits"));
+            self.refuse(format_args!("`{kind}` must come before any keyed step, `rebalance` or `map_async`"));
         }
         let stream = self.then(Role::stateless(kind), run);
         let step = stream.step;

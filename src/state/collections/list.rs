@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque, vec_deque};
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 
 use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
@@ -127,11 +128,16 @@ impl<T> StateList<T> {
     }
 }
 
+/// Not from `fastrand`, which a user's function on the same thread may have seeded.
+fn fresh_id() -> u64 {
+    RandomState::new().hash_one(())
+}
+
 impl<T: Serialize> StateList<T> {
     fn save(&self, saving: &mut Saving) -> Result<Reference> {
         let known = self.stored.take().filter(|stored| saving.knows(stored.id));
         let Stored { id, first, new, changed } =
-            *known.unwrap_or_else(|| Stored::matching(&Reference { id: fastrand::u64(..), numbers: 0..0 }));
+            *known.unwrap_or_else(|| Stored::matching(&Reference { id: fresh_id(), numbers: 0..0 }));
         let (list, new) = (Reference { id, numbers: first..first + self.len() as u64 }, new.max(first));
         let numbers = changed.range(first..new).copied().chain(new..list.numbers.end);
         saving.put(&list, numbers.map(|number| (number, &self.entries[(number - first) as usize])))?;

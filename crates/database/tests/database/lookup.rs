@@ -31,6 +31,9 @@ fn open(table: &Table, port: u16, key: &str) -> Result<Lookup<User>> {
     Lookup::from_uri(table.uri(port, &format!("&key={key}")).parse().unwrap())
 }
 
+/// `map_async` shares its function, and so the lookup, between threads.
+const _: fn(&Lookup<User>) -> &(dyn Send + Sync) = |lookup| lookup;
+
 fn get(lookup: &Lookup<User>, key: impl Serialize) -> Result<Option<User>> {
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(lookup.get(&key))
 }
