@@ -29,6 +29,7 @@
 //! | map, filter, fork, merge and write records | [`Stream`] |
 //! | give them times | [`Stream::event_time`], [`Stream::in_time_order`] |
 //! | count, sum or rank them over time | [`window`], [`aggregate`] |
+//! | pair the records of two streams | [`join`] |
 //! | drop duplicates | [`KeyedStream::dedup`] |
 //! | keep your own state and timers | [`Process`], [`CoProcess`], [`Stream::broadcast`] |
 //! | keep that state small or cheap | [`KeyedStream::ttl`], [`StateList`], [`StateMap`] |
@@ -37,10 +38,12 @@
 //! | test a function or a job | [`testing`] |
 //! | add a source, sink or format | [`connector`] |
 //!
-//! The features `kafka`, `pulsar`, `rabbitmq`, `mysql`, `postgres` and `s3` each add a service.
+//! The features `kafka`, `pulsar`, `rabbitmq`, `mysql`, `postgres` and `s3` each add a service. The default
+//! feature `calendar` adds windows in time zones, with the zones' rules.
 
 pub mod aggregate;
 pub mod testing;
+pub mod join;
 pub mod window;
 
 mod duration;
@@ -93,4 +96,10 @@ mod manual {
 
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
+
+    #[doc = include_str!("../docs/windows.md")]
+    struct Windows;
+
+    #[doc = include_str!("../docs/joins.md")]
+    struct Joins;
 }

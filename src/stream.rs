@@ -55,7 +55,7 @@ impl<T: Send + 'static> Stream<T> {
     ///
     /// A step is otherwise called after its kind, such as `window` or `process`.
     pub fn name(self, name: impl Into<String>) -> Self {
-        self.graph.borrow_mut().steps[self.step].role.name = name.into();
+        self.graph.borrow_mut().rename(self.step, name.into());
         self
     }
 

@@ -1,7 +1,9 @@
-//! The operators, one to a file, each with the stream methods that add it. Windows have a module of their own.
+//! The operators, one to a file, each with the stream methods that add it. Windows and joins have their own modules.
 
 pub(crate) mod async_map;
+pub(crate) mod alarm;
 pub(crate) mod broadcast;
+pub(crate) mod composite;
 pub(crate) mod connect;
 pub(crate) mod count;
 pub(crate) mod dedup;

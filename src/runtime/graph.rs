@@ -39,11 +39,13 @@ pub(crate) struct Role {
     pub(crate) interleaving: Interleaving,
     /// Whether its second input is read to the present before any other source starts.
     pub(crate) preloads: bool,
+    /// What it does for the step after it, if it is only a part of that one and takes its name from it.
+    pub(crate) part: Option<&'static str>,
 }
 
 impl Role {
     pub(crate) fn stateless(kind: &str) -> Self {
-        Self { name: kind.to_owned(), shape: None, interleaving: Interleaving::PassedOn, preloads: false }
+        Self { name: kind.to_owned(), shape: None, interleaving: Interleaving::PassedOn, preloads: false, part: None }
     }
 
     pub(crate) fn stateful(kind: &str, shape: impl Into<String>, interleaving: Interleaving) -> Self {
@@ -99,6 +101,18 @@ impl Graph {
 
     pub(crate) fn name(&self, step: usize) -> &str {
         &self.steps[step].role.name
+    }
+
+    /// Names a step, and its parts after it.
+    pub(crate) fn rename(&mut self, step: usize, name: String) {
+        let mut input = self.steps[step].inputs.first().copied();
+        for earlier in self.steps[..step].iter_mut().rev() {
+            if let Some(part) = earlier.role.part.filter(|_| earlier.outputs.first().copied() == input) {
+                earlier.role.name = format!("{name} ({part})");
+                input = earlier.inputs.first().copied();
+            }
+        }
+        self.steps[step].role.name = name;
     }
 
     /// The steps that checkpoints know, with their shapes.

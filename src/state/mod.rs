@@ -11,6 +11,7 @@ mod log;
 pub(crate) mod map;
 pub(crate) mod outline;
 pub(crate) mod panes;
+pub(crate) mod queue;
 pub(crate) mod seen;
 pub(crate) mod time_queue;
 

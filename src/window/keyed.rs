@@ -3,10 +3,41 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use sluiceway_connector::Timestamp;
+
 use super::report::{Best, Every, Report, combine};
 use super::{Window, Windowed, Windows, operator};
 use crate::aggregate::{Aggregate, Collect, Reduce};
 use crate::{Data, Key, KeyedStream, Stream};
+
+/// A way to cut each key's records into windows. See the [list of shapes](super).
+pub trait Shape<T>: Send + Sync + 'static {
+    /// One key's result for one window.
+    type Result<K: Key, V: Send + 'static>: Send + 'static;
+
+    /// Whether a record of this time is left out of all its windows, once its split has this watermark.
+    fn is_late(&self, time: Timestamp, watermark: Timestamp) -> bool;
+
+    /// Adds the steps behind [`Aggregated::results`].
+    fn results<K: Key, A: Aggregate<T>>(
+        self,
+        keyed: KeyedStream<K, T>,
+        aggregate: A,
+    ) -> Stream<Self::Result<K, A::Out>>;
+}
+
+impl<T: Send + 'static, W: Windows> Shape<T> for W {
+    type Result<K: Key, V: Send + 'static> = Windowed<K, V>;
+
+    fn is_late(&self, time: Timestamp, watermark: Timestamp) -> bool {
+        let last = self.window(self.last_starting_by(time)).last();
+        (time..=watermark).contains(&last)
+    }
+
+    fn results<K: Key, A: Aggregate<T>>(self, keyed: KeyedStream<K, T>, aggregate: A) -> Stream<Windowed<K, A::Out>> {
+        keyed.window(self).aggregate(aggregate).report(|| Every)
+    }
+}
 
 /// A keyed stream cut into windows. See [`KeyedStream::window`].
 #[must_use = "windows do nothing until they are aggregated"]
@@ -31,14 +62,25 @@ impl<K: Key, T: Send + 'static> KeyedStream<K, T> {
     }
 }
 
-impl<K: Key, T: Send + 'static, W: Windows> KeyedWindows<K, T, W> {
+impl<K: Key, T: Send + 'static, W: Shape<T>> KeyedWindows<K, T, W> {
+    /// Gives the late records to a stream of their own, in place of the count of late records and the rejects.
+    pub fn split_late(self) -> (Self, Stream<T>)
+    where
+        W: Clone,
+    {
+        let Self { keyed: KeyedStream { stream, key }, windows } = self;
+        let shape = windows.clone();
+        let (stream, late) = stream.split_late("window", move |time, watermark| shape.is_late(time, watermark));
+        (KeyedStream { stream, key }.window(windows), late)
+    }
+
     /// Sums up each key's records in each window where it has any.
     pub fn aggregate<A: Aggregate<T>>(self, aggregate: A) -> Aggregated<K, T, W, A> {
         Aggregated { windows: self, aggregate }
     }
 
     /// Combines each key's records in each window into one. The function must be associative.
-    pub fn reduce(self, combine: impl Fn(T, T) -> T + Send + Sync + 'static) -> Stream<Windowed<K, T>>
+    pub fn reduce(self, combine: impl Fn(T, T) -> T + Send + Sync + 'static) -> Stream<W::Result<K, T>>
     where
         T: Data + Clone,
     {
@@ -51,6 +93,7 @@ impl<K: Key, T: Send + 'static, W: Windows> KeyedWindows<K, T, W> {
     pub fn apply<I>(self, apply: impl Fn(K, Window, Vec<T>) -> I + Send + Sync + 'static) -> Stream<I::Item>
     where
         T: Data + Clone,
+        W: Shape<T, Result<K, Vec<T>> = Windowed<K, Vec<T>>>,
         I: IntoIterator<Item: Send + 'static>,
     {
         let windows = self.aggregate(Collect).results();
@@ -59,12 +102,14 @@ impl<K: Key, T: Send + 'static, W: Windows> KeyedWindows<K, T, W> {
     }
 }
 
-impl<K: Key, T: Send + 'static, W: Windows, A: Aggregate<T>> Aggregated<K, T, W, A> {
-    /// Every key's result. Its event time is the window's last millisecond.
-    pub fn results(self) -> Stream<Windowed<K, A::Out>> {
-        self.report(|| Every)
+impl<K: Key, T: Send + 'static, W: Shape<T>, A: Aggregate<T>> Aggregated<K, T, W, A> {
+    /// Every key's result. Its event time is the window's last millisecond, unless the shape says otherwise.
+    pub fn results(self) -> Stream<W::Result<K, A::Out>> {
+        self.windows.windows.results(self.windows.keyed, self.aggregate)
     }
+}
 
+impl<K: Key, T: Send + 'static, W: Windows, A: Aggregate<T>> Aggregated<K, T, W, A> {
     /// For each window, the `limit` results with the greatest rank, best first.
     ///
     /// The others are dropped where they are computed, which makes this far quicker than ranking

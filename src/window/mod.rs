@@ -1,20 +1,40 @@
 //! Windows: results over stretches of time.
 //!
-//! Each record is added once, to the *pane* of the records that count in the same windows. A window's result is then
-//! put together from its panes, in the way that its [`Aggregate`](crate::aggregate::Aggregate) allows.
+//! | windows | [`Shape`] |
+//! | --- | --- |
+//! | at fixed times | [`Tumbling`], [`Sliding`], [`Cumulating`], `Calendar`, or your own [`Windows`] |
+//! | around bursts of records | [`Session`] |
+//! | of a number of records | [`CountWindows`] |
+//! | with early or corrected results | [`Updating`] |
+//!
+//! In windows at fixed times, each record is added once, to the *pane* of the records that count in the same windows.
+//! A window's result is then put together from its panes, in the way that its
+//! [`Aggregate`](crate::aggregate::Aggregate) allows. The other shapes keep each key's windows apart.
 
+#[cfg(feature = "calendar")]
+mod calendar;
+mod count;
 mod keyed;
 mod operator;
+mod per_key;
 mod report;
+mod session;
 mod shapes;
 mod slider;
+mod updating;
 mod whole;
 
 use serde::{Deserialize, Serialize};
 use sluiceway_connector::Timestamp;
 
-pub use self::keyed::{Aggregated, KeyedWindows};
-pub use self::shapes::{Sliding, Tumbling, Windows};
+#[cfg(feature = "calendar")]
+pub use self::calendar::Calendar;
+pub use self::count::CountWindows;
+pub use self::keyed::{Aggregated, KeyedWindows, Shape};
+pub use self::session::{Gap, Session};
+pub use self::shapes::{Cumulating, Sliding, Tumbling, Windows};
+pub(crate) use self::shapes::{millis, spelled};
+pub use self::updating::{Timing, Update, Updating};
 pub use self::whole::{Counting, WholeWindows};
 use crate::runtime::stamp::just_before;
 

@@ -8,7 +8,7 @@ use super::Window;
 use crate::duration::Spelled;
 
 /// About 35 million years, which keeps every sum of a time and a size in range.
-const MAX_SIZE: Duration = Duration::from_millis(1 << 60);
+pub(super) const MAX_SIZE: Duration = Duration::from_millis(1 << 60);
 
 /// Windows that are the same for every key, numbered in the order of their ends, whose starts never go back.
 pub trait Windows: Send + Sync + 'static {
@@ -74,12 +74,12 @@ impl Sliding {
 }
 
 /// Negative for a length that no window can have.
-pub(super) fn millis(duration: Duration) -> i64 {
+pub(crate) fn millis(duration: Duration) -> i64 {
     let fits = duration <= MAX_SIZE && duration.subsec_nanos().is_multiple_of(1_000_000);
     if fits { duration.as_millis() as i64 } else { -1 }
 }
 
-pub(super) fn spelled(millis: i64) -> Spelled {
+pub(crate) fn spelled(millis: i64) -> Spelled {
     Spelled(Duration::from_millis(millis.unsigned_abs()))
 }
 
@@ -116,5 +116,70 @@ impl Windows for Sliding {
 
     fn overlap(&self) -> i64 {
         self.size / self.slide
+    }
+}
+
+/// Windows that start together and end a step apart, such as today so far at every hour.
+#[derive(Clone, Copy, Debug)]
+pub struct Cumulating {
+    size: i64,
+    step: i64,
+    offset: i64,
+}
+
+impl Cumulating {
+    /// Windows that grow by `step` up to `size`, which must be a multiple of it, and then start afresh.
+    pub fn up_to(size: Duration, step: Duration) -> Self {
+        Self { size: millis(size), step: millis(step), offset: 0 }
+    }
+
+    /// Starts every window this much later.
+    #[must_use]
+    pub fn offset(self, offset: Duration) -> Self {
+        Self { offset: millis(offset), ..self }
+    }
+
+    fn steps(&self) -> Sliding {
+        Sliding { size: self.step, slide: self.step, offset: self.offset }
+    }
+
+    fn periods(&self) -> Sliding {
+        Sliding { size: self.size, slide: self.size, offset: self.offset }
+    }
+}
+
+impl Windows for Cumulating {
+    fn check(&self) -> Result<()> {
+        self.periods().check()?;
+        if self.step > 0 && self.size % self.step == 0 {
+            Ok(())
+        } else {
+            Err(Error::lasting("a cumulating window's step must be whole milliseconds, and divide its size"))
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, cumulating by {}", self.periods().describe(), spelled(self.step))
+    }
+
+    #[inline]
+    fn window(&self, number: i64) -> Window {
+        let period = self.periods().window(number.div_euclid(self.overlap()));
+        Window { end: self.steps().window(number).end, ..period }
+    }
+
+    #[inline]
+    fn first_ending_after(&self, time: Timestamp) -> i64 {
+        self.steps().first_ending_after(time)
+    }
+
+    #[inline]
+    fn last_starting_by(&self, time: Timestamp) -> i64 {
+        (self.periods().last_starting_by(time) + 1) * self.overlap() - 1
+    }
+
+    #[inline]
+    fn overlap(&self) -> i64 {
+        self.size / self.step
     }
 }

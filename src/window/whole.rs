@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sluiceway_connector::{Error, Result};
 
 use super::report::{Every, KeyCount, combine};
-use super::{Window, Windowed, Windows, operator};
+use super::{Shape, Window, Windowed, Windows, operator};
 use crate::aggregate::{Aggregate, BloomDistinct, Combining, HllDistinct};
 use crate::runtime::stamp::Stamp;
 use crate::{Data, Key, Stream};
@@ -56,6 +56,18 @@ impl<T: Send + 'static> Stream<T> {
 }
 
 impl<T: Send + 'static, W: Windows> WholeWindows<T, W> {
+    /// Gives the late records to a stream of their own. See
+    /// [`KeyedWindows::split_late`](super::KeyedWindows::split_late).
+    pub fn split_late(self) -> (Self, Stream<T>)
+    where
+        W: Clone,
+    {
+        let shape = self.windows.clone();
+        let is_late = move |time, watermark| Shape::<T>::is_late(&shape, time, watermark);
+        let (stream, late) = self.stream.split_late("window", is_late);
+        (stream.window(self.windows), late)
+    }
+
     /// Sums up the records of each window that has any. It uses every worker if the aggregate
     /// [ignores order](Aggregate::IGNORES_ORDER).
     pub fn aggregate<A: Aggregate<T>>(self, aggregate: A) -> Stream<Windowed<(), A::Out>> {
