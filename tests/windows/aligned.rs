@@ -46,7 +46,7 @@ proptest! {
     }
 
     #[test]
-    fn late_records_go_to_their_own_stream(input in input(), size in 1..12_i64, slide in 1..9_i64, offset in 0..20_i64) {
+    fn late_records_can_be_split_off(input in input(), size in 1..12_i64, slide in 1..9_i64, offset in 0..20_i64) {
         let shape = Sliding::of(ms(size)).every(ms(slide)).offset(ms(offset));
         let (rows, counts) = input.run(&|job| {
             let (windows, late) = input.keyed(job).window(shape).split_late();
@@ -66,7 +66,11 @@ proptest! {
         let (rows, counts) = input.run(&|job| {
             let sessions = input.keyed(job).window(Session::with_gap(ms(gap))).aggregate(Count).results().name("first");
             let small = sessions.key_by(|it| it.key).window(Tumbling::of(ms(size))).aggregate(total).results();
-            let small = small.name("second").map(|Windowed { window, key, value }| Windowed { window, key, value: value as u64 });
+            let small = small.name("second").map(|Windowed { window, key, value }| Windowed {
+                window,
+                key,
+                value: value as u64,
+            });
             small.key_by(|it| it.key).window(Session::with_gap(ms(1000))).aggregate(total).results().map(row)
         });
 

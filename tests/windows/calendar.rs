@@ -67,7 +67,9 @@ proptest! {
         zone in prop::sample::select(&["UTC", "America/St_Johns", "Pacific/Kiritimati", "Australia/Lord_Howe"][..]),
     ) {
         let time = Timestamp::from_millis(time);
-        for (calendar, days) in [(Calendar::days_in(zone), 0..3), (Calendar::weeks_in(zone), 5..9), (Calendar::months_in(zone), 27..33)] {
+        for (calendar, days) in
+            [(Calendar::days_in(zone), 0..3), (Calendar::weeks_in(zone), 5..9), (Calendar::months_in(zone), 27..33)]
+        {
             let number = calendar.first_ending_after(time);
             let window = calendar.window(number);
             prop_assert!((window.start..window.end).contains(&time));

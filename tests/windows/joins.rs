@@ -90,7 +90,12 @@ proptest! {
         let (found, counts) = input.run(&|job| rows(join(&input, job).window(shape), outer));
         let windows = all_windows(&[size], slide, 0);
         let expected = windows.iter().flat_map(|&window| {
-            every_pair(&sides(&input, |event| counts_in(window, event)), outer, |_, _| true, |_, _| window.last().millis())
+            every_pair(
+                &sides(&input, |event| counts_in(window, event)),
+                outer,
+                |_, _| true,
+                |_, _| window.last().millis(),
+            )
         });
         prop_assert_eq!(sorted(found), sorted(expected.collect()));
         prop_assert_eq!(counts.late, late_for(&windows, &input.events(), 0).len() as u64);
@@ -102,7 +107,8 @@ proptest! {
         let sides = sides(&input, on_time);
         let events = sides.concat();
         let last = |event: &Event| {
-            let covered = |time: i64| events.iter().any(|it| it.key == event.key && (it.time + 1..it.time + gap).contains(&time));
+            let covered =
+                |time: i64| events.iter().any(|it| it.key == event.key && (it.time + 1..it.time + gap).contains(&time));
             (event.time..).find(|time| !covered(time + 1)).unwrap()
         };
         let expected = every_pair(&sides, outer, |l, r| last(l) == last(r), |l, r| last(l.or(r).unwrap()));
@@ -117,14 +123,18 @@ proptest! {
                 Some(age) => join.as_of_within(ms(age)),
                 None => join.as_of(),
             };
-            if left { join.left_outer(|l, r| row(Some(l), r)) } else { join.inner(|l, r| row(Some(l), Some(r))) }.in_time_order()
+            if left { join.left_outer(|l, r| row(Some(l), r)) } else { join.inner(|l, r| row(Some(l), Some(r))) }
+                .in_time_order()
         });
         let sides = sides(&input, on_time);
         let version = |of: &Event| {
-            let valid = sides[1].iter().filter(|it| it.key == of.key && (0..=max_age.unwrap_or(1000)).contains(&(of.time - it.time)));
+            let valid = sides[1]
+                .iter()
+                .filter(|it| it.key == of.key && (0..=max_age.unwrap_or(1000)).contains(&(of.time - it.time)));
             valid.max_by_key(|it| (it.time, it.id))
         };
-        let expected = every_pair(&sides, Outer { left, right: false }, |l, r| version(l) == Some(r), |l, _| l.unwrap().time);
+        let expected =
+            every_pair(&sides, Outer { left, right: false }, |l, r| version(l) == Some(r), |l, _| l.unwrap().time);
         prop_assert_eq!((sorted(found), counts.late), (sorted(expected), late(&input)));
     }
 

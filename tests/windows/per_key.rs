@@ -111,7 +111,9 @@ proptest! {
     fn sessions_equal_the_model(input in input(), gap in 1..12_i64) {
         let (rows, counts) = input.run(&|job| {
             let sessions = input.keyed(job).window(Session::with_gap(ms(gap)));
-            sessions.apply(|key, window, events| [Row { timing: Some(Timing::OnTime), ..Row::of(key, &events).within(window) }])
+            sessions.apply(|key, window, events| {
+                [Row { timing: Some(Timing::OnTime), ..Row::of(key, &events).within(window) }]
+            })
         });
         prop_assert_eq!((rows, counts.late), session_model(&input, Options::default(), &|_| gap));
     }
@@ -134,7 +136,9 @@ proptest! {
 
         let (windows, events) = (all_windows(&[size], slide, 0), input.events());
         let expected = model(&events, options, &|opens, event| {
-            let takes = |&&window: &&Window| holds(window, event) && window.last().millis() + options.lateness > event.watermark;
+            let takes = |&&window: &&Window| {
+                holds(window, event) && window.last().millis() + options.lateness > event.watermark
+            };
             let index = |&window: &Window| {
                 opens.iter().position(|open| open.window == window).unwrap_or_else(|| {
                     opens.push(Open::new(window));
