@@ -124,6 +124,8 @@ impl Settings {
             Err(Error::lasting(format_args!("the parallelism can be at most {KEY_GROUPS}")))
         } else if self.checkpoints.is_none() && self.delivery == Some(Delivery::ExactlyOnce) {
             Err(Error::lasting("exactly-once delivery needs --checkpoints"))
+        } else if self.checkpoints.is_none() && (self.keep_as.is_some() || self.start_from.is_some()) {
+            Err(Error::lasting("keeping a checkpoint, or starting from one, needs --checkpoints"))
         } else if self.checkpoint_interval.is_zero() {
             Err(Error::lasting("the checkpoint interval must not be zero"))
         } else {

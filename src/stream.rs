@@ -107,6 +107,7 @@ impl<T> Stream<T> {
 
     /// Lets [`name`](Self::name) reach past helper steps, to the one with the state.
     pub(crate) fn named_as(self, step: usize) -> Self {
+        self.graph.borrow_mut().steps[self.step].role.finishes = Some(step);
         Self { step, ..self }
     }
 

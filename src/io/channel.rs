@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use parking_lot::{Condvar, Mutex};
-use sluiceway_connector::{Error, ErrorKind, Read, Reader, Result, Source, SourceContext, SourceInfo, Split};
+use sluiceway_connector::{Error, ErrorKind, Read, Reader, Result, Source, SourceContext, SourceInfo, Split, codec};
 
 use super::iter::Values;
 use super::{only_split, records_in};
@@ -22,6 +22,10 @@ struct Shared<T> {
 struct State<T> {
     queue: VecDeque<T>,
     waker: Waker,
+    /// Tells its positions from those of an earlier run's channel.
+    id: u64,
+    /// How many records the job has taken.
+    taken: u64,
     /// Whether either end has gone.
     closed: bool,
 }
@@ -39,7 +43,8 @@ impl<T> Drop for End<T> {
 }
 
 pub(crate) fn channel<T: Send + 'static>(capacity: usize) -> (Feed<T>, impl Source<T>) {
-    let state = Mutex::new(State { queue: VecDeque::new(), waker: Waker::noop().clone(), closed: false });
+    let (waker, id) = (Waker::noop().clone(), fastrand::u64(..));
+    let state = Mutex::new(State { queue: VecDeque::new(), waker, id, taken: 0, closed: false });
     let shared = Arc::new(Shared { state, has_room: Condvar::new(), capacity: capacity.max(1) });
     (Feed(Arc::new(End(Arc::clone(&shared)))), End(shared))
 }
@@ -71,15 +76,18 @@ impl<T: Send + 'static> Source<T> for End<T> {
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {
-        self.0.state.lock().waker = cx.waker;
-        Ok(Box::new(ChannelReader { splits: only_split(NAME), shared: Arc::clone(&self.0), taken: 0 }))
+        let mut state = self.0.state.lock();
+        if state.taken > 0 && cx.saved()? != Some((state.id, state.taken)) {
+            return Err(Error::lasting("the job must restart, but what it has taken cannot be read again").at(NAME));
+        }
+        state.waker = cx.waker;
+        Ok(Box::new(ChannelReader { splits: only_split(NAME), shared: Arc::clone(&self.0) }))
     }
 }
 
 struct ChannelReader<T> {
     splits: [Split; 1],
     shared: Arc<Shared<T>>,
-    taken: u64,
 }
 
 impl<T: Send + 'static> Reader<T> for ChannelReader<T> {
@@ -92,10 +100,11 @@ impl<T: Send + 'static> Reader<T> for ChannelReader<T> {
         let count = records_in(bytes).min(state.queue.len());
         let records = state.queue.drain(..count).collect();
         self.shared.has_room.notify_all();
-        Ok(Values::take(records, &mut self.taken).unwrap_or(if state.closed { Read::End } else { Read::CaughtUp }))
+        Ok(Values::take(records, &mut state.taken).unwrap_or(if state.closed { Read::End } else { Read::CaughtUp }))
     }
 
     fn position(&mut self, _: u64) -> Result<Vec<u8>> {
-        Ok(Vec::new())
+        let state = self.shared.state.lock();
+        codec::encode(&(state.id, state.taken))
     }
 }

@@ -8,6 +8,7 @@ use sluiceway_connector::{Error, Result};
 
 use super::coordinator::Outlet;
 use super::leader::AnySource;
+use super::snapshot::COUNTS;
 use super::worker::Site;
 
 /// One step on one worker. It runs until it fails or is dropped.
@@ -31,6 +32,13 @@ pub(crate) struct Step {
     pub(crate) start: Box<dyn Fn(Site) -> Task + Send + Sync>,
 }
 
+impl Step {
+    /// Whether a result depends on how its inputs interleave, given the edges whose order matters.
+    fn merges_in_order(&self, ordered: &[bool]) -> bool {
+        self.inputs.len() > 1 && (self.role.preloads || ordered[self.inputs[0]])
+    }
+}
+
 /// What the runtime needs to know of a step.
 pub(crate) struct Role {
     pub(crate) name: String,
@@ -41,11 +49,13 @@ pub(crate) struct Role {
     pub(crate) preloads: bool,
     /// What it does for the step after it, if it is only a part of that one and takes its name from it.
     pub(crate) part: Option<&'static str>,
+    /// The earlier step whose name it goes by, if it finishes that one's work.
+    pub(crate) finishes: Option<usize>,
 }
 
 impl Role {
     pub(crate) fn stateless(kind: &str) -> Self {
-        Self { name: kind.to_owned(), shape: None, interleaving: Interleaving::PassedOn, preloads: false, part: None }
+        Self { name: kind.to_owned(), shape: None, interleaving: Interleaving::PassedOn, preloads: false, part: None, finishes: None }
     }
 
     pub(crate) fn stateful(kind: &str, shape: impl Into<String>, interleaving: Interleaving) -> Self {
@@ -100,7 +110,7 @@ impl Graph {
     }
 
     pub(crate) fn name(&self, step: usize) -> &str {
-        &self.steps[step].role.name
+        &self.steps[self.steps[step].role.finishes.unwrap_or(step)].role.name
     }
 
     /// Names a step, and its parts after it.
@@ -133,8 +143,11 @@ impl Graph {
                 "two steps are called `{name}`, and checkpoints find state by name; tell them apart with `.name(…)`"
             )));
         }
+        if checkpoints && names.contains(COUNTS) {
+            return Err(Error::lasting(format_args!("checkpoints use the name `{COUNTS}`; give that step another")));
+        }
         let ordered = self.where_interleaving_matters();
-        for step in self.steps.iter().filter(|step| step.outputs.iter().any(|&edge| ordered[edge])) {
+        for step in self.steps.iter().filter(|step| step.merges_in_order(&ordered)) {
             let origins: BTreeSet<_> = step.inputs.iter().flat_map(|&edge| &self.edges[edge].origins).collect();
             if origins.iter().zip(origins.iter().skip(1)).any(|(a, b)| a.0 == b.0) {
                 return Err(Error::lasting(format_args!(
@@ -147,8 +160,14 @@ impl Graph {
         Ok(())
     }
 
+    /// By edge: whether any result depends on the order in which its splits are read.
+    pub(crate) fn where_reading_order_matters(&self) -> Vec<bool> {
+        let timing = self.where_timing_matters();
+        self.where_interleaving_matters().into_iter().zip(timing).map(|(order, timing)| order || timing).collect()
+    }
+
     /// By edge: whether any result depends on how its splits interleave.
-    pub(crate) fn where_interleaving_matters(&self) -> Vec<bool> {
+    fn where_interleaving_matters(&self) -> Vec<bool> {
         self.upstream(|step, downstream| match step.role.interleaving {
             Interleaving::Matters => true,
             Interleaving::PassedOn => downstream,
@@ -156,10 +175,15 @@ impl Graph {
         })
     }
 
+    /// By edge: whether it leads to a merge that can tell in which round a record came.
+    fn where_timing_matters(&self) -> Vec<bool> {
+        let ordered = self.where_interleaving_matters();
+        self.upstream(|step, downstream| downstream || step.merges_in_order(&ordered))
+    }
+
     /// By step: whether it may hold results back for a later round without changing what a merge makes of them.
     pub(crate) fn which_may_lag(&self) -> Vec<bool> {
-        let ordered = self.where_interleaving_matters();
-        let merged = self.upstream(|step, downstream| downstream || (step.inputs.len() > 1 && ordered[step.inputs[0]]));
+        let merged = self.where_timing_matters();
         self.steps.iter().map(|step| !step.outputs.iter().any(|&edge| merged[edge])).collect()
     }
 

@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use sluiceway_checkpoint::{Checkpoints, Options, Restored};
+use sluiceway_checkpoint::{Checkpoints, Conditions, Options, Restored};
 use sluiceway_connector::{Backoff, ErrorKind, Result};
 
 use super::control::{Control, Stopper};
@@ -58,7 +58,7 @@ impl Run {
         let started = Instant::now();
         self.settings.check()?;
         self.graph.check(self.settings.checkpoints.is_some())?;
-        Sinks::check_paths(&self.graph)?;
+        Sinks::check_paths(&self.graph, &self.settings)?;
         let mut checkpoints = self.open_checkpoints()?;
         let mut summary = self.attempt_until_done(checkpoints.as_mut())?;
         if let Some(checkpoints) = checkpoints {
@@ -71,12 +71,14 @@ impl Run {
     fn open_checkpoints(&self) -> Result<Option<Checkpoints>> {
         let Some(location) = self.settings.checkpoints.clone() else { return Ok(None) };
         let start_from = self.settings.start_from.clone();
-        let checkpoints = Checkpoints::open(&Options { location, job: self.job.clone(), start_from })?;
-        if let Some(restored) = checkpoints.restored() {
-            snapshot::check_fit(&self.graph, &restored, &self.settings.drop_state)?;
-            if !restored.finished() {
-                tracing::info!("resuming from checkpoint {}", restored.number());
-            }
+        let conditions = Conditions {
+            fits: &|checkpoint| snapshot::check_fit(&self.graph, checkpoint, &self.settings.drop_state),
+            keep_as: self.settings.keep_as.as_deref(),
+        };
+        let checkpoints = Checkpoints::open_if(&Options { location, job: self.job.clone(), start_from }, &conditions)?;
+        if let Some(restored) = checkpoints.restored().filter(|restored| !restored.finished()) {
+            tracing::info!("resuming from checkpoint {}", restored.number());
+            snapshot::warn_of_dropped(&self.graph, &restored);
         }
         Ok(Some(checkpoints))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sluiceway_checkpoint::{Restored, Snapshot, StepSnapshot, StoredStep};
+use sluiceway_checkpoint::{Restored, Snapshot, StepSnapshot, StepSummary, StoredStep, Summary};
 use sluiceway_connector::{Error, Result, codec};
 
 use super::graph::{Graph, Role};
@@ -11,7 +11,8 @@ use crate::summary::Counts;
 
 /// The shape of what the engine notes for itself. No result is lost with it, so it may vanish when the job changes.
 pub(crate) const BOOKKEEPING: &str = "bookkeeping";
-const COUNTS: &str = "summary";
+/// The name under which the job's counts are stored.
+pub(crate) const COUNTS: &str = "summary";
 
 /// Joins the workers' shares of a checkpoint with the sources' positions.
 pub(crate) fn assemble(
@@ -52,31 +53,37 @@ pub(crate) fn stored<'a>(restored: &'a Restored, role: &Role) -> Option<&'a Stor
 }
 
 /// Refuses a checkpoint with state that the job would lose or misread.
-pub(crate) fn check_fit(graph: &Graph, restored: &Restored, may_drop: &[String]) -> Result<()> {
+pub(crate) fn check_fit(graph: &Graph, checkpoint: &Summary, may_drop: &[String]) -> Result<()> {
     let shapes: BTreeMap<_, _> = graph.shapes().collect();
-    for (name, stored) in restored.steps().filter(|(_, stored)| stored.shape != BOOKKEEPING) {
-        let was = &stored.shape;
-        let problem = match shapes.get(name) {
+    for StepSummary { name, shape: was, .. } in checkpoint.steps.iter().filter(|step| step.shape != BOOKKEEPING) {
+        let problem = match shapes.get(name.as_str()) {
             Some(is) if is == was => continue,
             Some(is) => format!("`{name}` was {was}, and is now {is}, so its state no longer fits; change it back"),
             None => {
                 format!("the checkpoint holds state for `{name}`, which this job does not have; put that step back")
             }
         };
-        if restored.finished() {
+        if checkpoint.finished {
             return Err(Error::lasting(format_args!("{problem}, or use another checkpoint location")));
         }
-        if !may_drop.iter().any(|dropped| dropped == name) {
+        if !may_drop.contains(name) {
             return Err(Error::lasting(format_args!(
                 "{problem}, use another checkpoint location, or go on without that state by --drop-state '{name}'"
             )));
         }
-        tracing::warn!("dropping the state of `{name}`");
     }
-    match shapes.keys().find(|name| restored.step(name).is_none()) {
-        Some(name) if restored.finished() => Err(Error::lasting(format_args!(
+    match shapes.keys().find(|&&name| checkpoint.steps.iter().all(|step| step.name != name)) {
+        Some(name) if checkpoint.finished => Err(Error::lasting(format_args!(
             "the job had finished before `{name}` was added; use another checkpoint location to run it again"
         ))),
         _ => Ok(()),
+    }
+}
+
+pub(crate) fn warn_of_dropped(graph: &Graph, restored: &Restored) {
+    for (name, stored) in restored.steps().filter(|(_, stored)| stored.shape != BOOKKEEPING) {
+        if graph.shapes().all(|step| step != (name, &stored.shape)) {
+            tracing::warn!("dropping the state of `{name}`");
+        }
     }
 }

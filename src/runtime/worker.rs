@@ -61,6 +61,8 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
                 worker.sources.borrow().iter().for_each(|source| source.send(Rc::clone(&turn)));
                 turns.push_back(turn);
             }
+            // Users' code may have parked the thread, and used up the wake-up that came with a failure.
+            Err(_) if attempt.control.failure().is_some() => {}
             Err(wait) => {
                 let limit = wait.until.map(|deadline| deadline.saturating_duration_since(Instant::now()));
                 worker.mesh.borrow_mut().wait(limit);

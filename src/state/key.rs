@@ -357,7 +357,8 @@ mod tests {
 
     #[test]
     fn stored_hashes_and_bytes_never_change() {
-        assert_eq!([hash(&7_u64), hash("seven"), hash(&(Some(-7), "x", 0.5))], [0, 0, 0]);
+        let hashes = [hash(&7_u64), hash("seven"), hash(&(Some(-7), "x", 0.5))];
+        assert_eq!(hashes, [0x0C40_2575_F40E_6E26, 0x8061_CC0E_31C4_FB22, 0x8F7D_5604_7C86_250A]);
         assert_eq!(bytes(&(Some(7_u8), "ab")), [10, 1, 4, 7, 0, 0, 0, 0, 0, 0, 0, 8, 2, b'a', b'b', 11]);
     }
 

@@ -98,7 +98,7 @@ impl<K: Key, V: Data + Default> Table for KeyedTable<K, V> {
             return Ok(());
         }
         let key = check_key(codec::decode(entry.key)?, entry.hash)?;
-        let value = entry.value.map(|bytes| codec::decode(bytes).map_err(|_| bytes.to_vec())).transpose();
+        let value = entry.value.map(|bytes| codec::decode_whole(bytes).map_err(|_| bytes.to_vec())).transpose();
         let position = self.map.insert(entry.hash, key, V::default());
         self.stored.put(position, entry.value.is_some());
         self.postponed.remove(&position);

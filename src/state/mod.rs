@@ -80,10 +80,10 @@ const TABLE: &str = "state";
 
 /// A step's access to checkpoints. Each has one table, and one small value that is the same on every worker.
 impl Site {
-    pub(crate) fn restore_value<V: DeserializeOwned>(&self) -> Result<Option<V>> {
+    pub(crate) fn restore_value<V: Serialize + DeserializeOwned>(&self) -> Result<Option<V>> {
         let Some(restored) = self.restored() else { return Ok(None) };
         let stored = snapshot::stored(&restored, &self.description().role).filter(|stored| !stored.value.is_empty());
-        stored.map(|stored| codec::decode(&stored.value)).transpose().map_err(|error| self.unfit(&error))
+        stored.map(|stored| codec::decode_whole(&stored.value)).transpose().map_err(|error| self.unfit(&error))
     }
 
     /// Fills the table with this worker's share of the checkpoint being restored.

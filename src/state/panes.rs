@@ -115,7 +115,7 @@ impl<K, A, E> PaneTable<K, A, E> {
 impl<K: Key, A: Data, E: Fn(i64) -> i64> Table for PaneTable<K, A, E> {
     fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
         let (first, last, key) = codec::decode(entry.key)?;
-        let (key, value) = (check_key(key, entry.hash)?, codec::decode(entry.value.unwrap_or_default())?);
+        let (key, value) = (check_key(key, entry.hash)?, codec::decode_whole(entry.value.unwrap_or_default())?);
         self.pane(Span { first, last }).map.insert(entry.hash, key, value);
         Ok(())
     }

@@ -160,7 +160,7 @@ impl<T: Serialize> Serialize for Run<T> {
 
 impl<T: Data> Table for TimeQueue<T> {
     fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
-        let stored: Vec<(SortKey, T)> = codec::decode(entry.value.unwrap_or_default())?;
+        let stored: Vec<(SortKey, T)> = codec::decode_whole(entry.value.unwrap_or_default())?;
         let waiting = stored.into_iter().filter(|((time, ..), _)| *time > self.released);
         let records = waiting.map(|((time, split, index, branch), record)| {
             (Stamp { time, order: Order { watermark: Timestamp::MIN, split, index, branch } }, record)

@@ -126,8 +126,12 @@ fn in_range(time: Timestamp) -> Timestamp {
 #[inline(always)]
 fn span(windows: &impl Windows, turn: &Turn, stamp: &Stamp, passed: Timestamp) -> Option<Span> {
     let watermark = stamp.order.watermark.max(passed);
-    if stamp.time == NO_TIME {
-        turn.reject(stamp, TIMELESS, None);
+    // A timer can give its results any time.
+    if stamp.time.millis().unsigned_abs() > TIME_LIMIT as u64 {
+        match stamp.time {
+            NO_TIME => turn.reject(stamp, TIMELESS, None),
+            time => turn.reject(stamp, format_args!("its time, {time}, is out of range"), None),
+        }
         return None;
     }
     let mut span = Span { first: windows.first_ending_after(stamp.time), last: windows.last_starting_by(stamp.time) };
@@ -178,7 +182,8 @@ impl<K: Key, S: Clone, W: Windows, E, R> Firing<'_, K, S, W, E, R> {
             let window = self.windows.window(number);
             let entering: Vec<_> = std::iter::from_fn(|| self.panes.enter(number)).collect();
             let mut emit = |index, result| out.push((Stamp::fired(self.step, window.last(), index), result));
-            if self.changed || !entering.is_empty() || !self.report.repeat(window, &mut emit) {
+            let is_same = !self.changed && entering.is_empty() && !self.slider.regroups_at(number);
+            if !(is_same && self.report.repeat(window, &mut emit)) {
                 self.slider.enter(aggregate, &self.panes, &entering, number);
                 self.slider.report(aggregate, &self.panes, window, &mut self.report, &mut emit);
             }

@@ -45,6 +45,11 @@ impl<K: Key, S: Clone> Slider<K, S> {
         }
     }
 
+    /// Whether window `number` merges the same panes in another way than the one before, which can change a float.
+    pub(super) fn regroups_at(&self, number: i64) -> bool {
+        matches!(self, Self::Blocks { length, .. } if number % length == 0)
+    }
+
     /// Moves to window `number`, for which the `entering` panes are new.
     pub(super) fn enter<T, E>(
         &mut self,

@@ -19,7 +19,7 @@ use crate::sinks::Sinks;
 use crate::start::{self, Start};
 use crate::state::{self, Packer};
 use crate::store::{IfAbsent, Store, WriteId};
-use crate::{Options, Restored, Snapshot};
+use crate::{Conditions, Options, Restored, Snapshot};
 
 /// One run's hold on a location.
 ///
@@ -52,11 +52,21 @@ pub struct CommitStats {
 impl Checkpoints {
     /// Takes the location over from any run that is using it, and reads its newest checkpoint.
     pub fn open(options: &Options) -> Result<Self> {
-        Self::open_on(Store::open(&options.location, IfAbsent::Create)?, options, Arc::new(Machine))
+        Self::open_if(options, &Conditions::default())
     }
 
-    pub(crate) fn open_on(store: Store, options: &Options, host: Arc<dyn Host>) -> Result<Self> {
-        let (epoch, start) = start::take_over(store, options, &*host)?;
+    /// [`open`](Self::open), unless the conditions refuse it. A run that is using the location is then left alone.
+    pub fn open_if(options: &Options, conditions: &Conditions<'_>) -> Result<Self> {
+        Self::open_on(Store::open(&options.location, IfAbsent::Create)?, options, conditions, Arc::new(Machine))
+    }
+
+    pub(crate) fn open_on(
+        store: Store,
+        options: &Options,
+        conditions: &Conditions<'_>,
+        host: Arc<dyn Host>,
+    ) -> Result<Self> {
+        let (epoch, start) = start::take_over(store, options, conditions, &*host)?;
         let epoch = Arc::new(epoch);
         let (checkpoint, superseded) = match start {
             Start::Fresh => {

@@ -37,19 +37,24 @@ impl Kept {
         self.read()?.ok_or_else(|| self.absent())
     }
 
+    /// The copy of `checkpoint` that is kept here, if any. It fails if the name is taken by another.
+    pub(crate) fn holds(&self, checkpoint: Option<&Checkpoint>) -> Result<Option<Checkpoint>> {
+        match self.read()? {
+            Some(kept) if checkpoint.is_none_or(|it| it.manifest.fingerprint() != kept.manifest.fingerprint()) => {
+                Err(Error::lasting("another checkpoint is kept there; forget it, or choose another name").at(&self.store))
+            }
+            kept => Ok(kept),
+        }
+    }
+
     /// Copies the newest checkpoint of `location`, even while a job goes on replacing it.
     pub(crate) fn keep(&self, location: &Store) -> Result<Checkpoint> {
         let mut copied = BTreeSet::new();
         let mut missing = String::new();
         'newest: for _ in 0..REREADS {
             let (_, checkpoint) = Checkpoint::newest(location)?.ok_or_else(|| no_checkpoint(location))?;
-            match self.read()? {
-                Some(kept) if kept.manifest.fingerprint() == checkpoint.manifest.fingerprint() => return Ok(kept),
-                Some(_) => {
-                    return Err(Error::lasting("another checkpoint is kept there; forget it, or choose another name")
-                        .at(&self.store));
-                }
-                None => {}
+            if let Some(kept) = self.holds(Some(&checkpoint))? {
+                return Ok(kept);
             }
             let objects = checkpoint.manifest.objects();
             for object in &objects - &copied {

@@ -44,5 +44,5 @@ pub use location::{Location, SinkSummary, StepSummary, Summary};
 pub use manifest::StoredStep;
 pub use restored::Restored;
 pub use snapshot::{Snapshot, StepSnapshot, TableChanges};
-pub use start::Options;
+pub use start::{Conditions, Options};
 pub use state::{Entry, Segment};

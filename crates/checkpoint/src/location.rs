@@ -123,7 +123,7 @@ pub struct SinkSummary {
 }
 
 impl Summary {
-    fn of(Checkpoint { manifest, pending }: &Checkpoint) -> Self {
+    pub(crate) fn of(Checkpoint { manifest, pending }: &Checkpoint) -> Self {
         let steps = manifest.steps.iter().map(|(name, step)| StepSummary {
             name: name.clone(),
             shape: step.shape.clone(),

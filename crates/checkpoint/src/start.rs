@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sluiceway_connector::{Error, Result};
 
+use crate::Summary;
 use crate::epoch::Epoch;
 use crate::host::Host;
 use crate::kept::Kept;
@@ -22,6 +23,21 @@ pub struct Options {
     pub start_from: Option<String>,
 }
 
+/// What a run needs of a location before it takes it over.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    /// Judges the checkpoint that the run would start from. It may be asked again, about a newer one.
+    pub fits: &'a dyn Fn(&Summary) -> Result<()>,
+    /// The name under which the run will keep its last checkpoint.
+    pub keep_as: Option<&'a str>,
+}
+
+impl Default for Conditions<'_> {
+    fn default() -> Self {
+        Self { fits: &|_| Ok(()), keep_as: None }
+    }
+}
+
 pub(crate) enum Start {
     Fresh,
     Resumed(Checkpoint),
@@ -32,7 +48,7 @@ pub(crate) enum Start {
     },
 }
 
-pub(crate) fn take_over(store: Store, options: &Options, host: &dyn Host) -> Result<(Epoch, Start)> {
+pub(crate) fn take_over(store: Store, options: &Options, conditions: &Conditions<'_>, host: &dyn Host) -> Result<(Epoch, Start)> {
     // All that can be refused is refused before the claim, so that a mistyped command stops no running job.
     let mut newest = Checkpoint::newest(&store)?;
     if let Some((_, checkpoint)) = &newest {
@@ -41,6 +57,16 @@ pub(crate) fn take_over(store: Store, options: &Options, host: &dyn Host) -> Res
     let origin = newest.as_ref().and_then(|(_, checkpoint)| checkpoint.manifest.origin.as_ref());
     let wanted = options.start_from.as_ref().filter(|&name| origin.is_none_or(|origin| origin.name != *name));
     let kept = wanted.map(|name| find_kept(&store, name, options)).transpose()?;
+    let fits = |checkpoint: &Checkpoint| (conditions.fits)(&Summary::of(checkpoint));
+    let expected = match &kept {
+        Some((_, kept)) if is_new_origin(origin, kept) => Some(kept),
+        _ => newest.as_ref().map(|(_, checkpoint)| checkpoint),
+    };
+    expected.map(fits).transpose()?;
+    if let Some(name) = conditions.keep_as {
+        // A finished job run again has nothing new to keep.
+        Kept::at(&store, name)?.holds(expected.filter(|checkpoint| checkpoint.manifest.finished))?;
+    }
 
     let seen = newest.as_ref().map(|(id, _)| *id);
     let epoch = Epoch::claim(store, seen.map_or(0, |id| id.epoch), host.random()?)?;
@@ -54,7 +80,8 @@ pub(crate) fn take_over(store: Store, options: &Options, host: &dyn Host) -> Res
 
     let newest = newest.map(|(_, checkpoint)| checkpoint);
     let origin = newest.as_ref().and_then(|checkpoint| checkpoint.manifest.origin.as_ref());
-    let kept = kept.filter(|(_, kept)| origin.is_none_or(|origin| origin.fingerprint != kept.manifest.fingerprint()));
+    let kept = kept.filter(|(_, kept)| is_new_origin(origin, kept));
+    kept.as_ref().map(|(_, kept)| kept).or(newest.as_ref()).map(fits).transpose()?;
     let start = match (kept, wanted) {
         (Some((source, mut kept)), Some(name)) => {
             import(&source, &mut kept.manifest, &epoch)?;
@@ -66,6 +93,10 @@ pub(crate) fn take_over(store: Store, options: &Options, host: &dyn Host) -> Res
         _ => newest.map_or(Start::Fresh, Start::Resumed),
     };
     Ok((epoch, start))
+}
+
+fn is_new_origin(origin: Option<&Origin>, kept: &Checkpoint) -> bool {
+    origin.is_none_or(|origin| origin.fingerprint != kept.manifest.fingerprint())
 }
 
 fn check_job(store: &Store, manifest: &Manifest, options: &Options) -> Result<()> {

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -10,6 +10,12 @@ use crate::{Cause, Result, codec};
 pub trait Source<T>: Send + Sync + 'static {
     /// What the engine needs to know before it opens the source.
     fn info(&self) -> SourceInfo;
+
+    /// Whether it would read this local file, or files in this folder, if they appeared. The path is absolute and
+    /// free of links.
+    fn would_read(&self, _path: &Path, _is_folder: bool) -> bool {
+        false
+    }
 
     /// Connects, and starts from the saved position if there is one. A wrong address or name should fail here.
     ///

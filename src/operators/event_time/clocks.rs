@@ -9,6 +9,7 @@ use sluiceway_connector::{Result, Timestamp, codec};
 use crate::runtime::batch::{Header, Progress};
 use crate::runtime::graph::Time;
 use crate::runtime::round::{SplitStatus, Turn};
+use crate::runtime::snapshot;
 use crate::runtime::stamp::{Order, SplitId};
 use crate::runtime::worker::Site;
 
@@ -64,12 +65,16 @@ impl Clocks {
         };
         let Some(restored) = site.restored() else { return Ok(clocks) };
         for (&source, name) in &clocks.sources {
-            let Some(stored) = restored.step(name) else { continue };
+            // A source whose position has been dropped has other splits now.
+            let position = snapshot::stored(&restored, &site.graph().steps[site.graph().sources[source].step].role);
+            let Some(stored) = position.and(restored.step(name)) else { continue };
             let Saved { stream, splits } = codec::decode(&stored.value)?;
             clocks.watermark = clocks.watermark.max(stream);
             clocks.newest = splits.iter().copied().fold(clocks.newest, Timestamp::max);
             clocks.watermarks.extend((0..).map(|split| SplitId::new(source, split)).zip(splits));
         }
+        // A run that is stopped at once has a round before the leader has heard of any split.
+        clocks.active.extend(clocks.watermarks.iter().map(|(&split, &watermark)| (watermark, split)));
         Ok(clocks)
     }
 

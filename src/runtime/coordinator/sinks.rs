@@ -18,8 +18,19 @@ pub(crate) struct Sinks {
 }
 
 impl Sinks {
-    /// Refuses an output that is also an input or another output.
-    pub(crate) fn check_paths(graph: &Graph) -> Result<()> {
+    /// Refuses an output that is also an input or another output, and checkpoints that would be read as input.
+    pub(crate) fn check_paths(graph: &Graph, settings: &Settings) -> Result<()> {
+        let reader_of = |path: &Path, is_folder| {
+            let mut sources = graph.sources.iter().map(|entry| &entry.source);
+            sources.find(|source| source.would_read(path, is_folder)).map(|source| source.info().name)
+        };
+        if let Some(checkpoints) = settings.checkpoints.as_ref().filter(|location| !location.contains("://"))
+            && let Some(input) = reader_of(&resolve(checkpoints.as_ref()), false)
+        {
+            return Err(Error::lasting(format_args!(
+                "the checkpoints in {checkpoints} would be read as part of the input {input}; put them elsewhere"
+            )));
+        }
         let inputs: Vec<_> = graph.sources.iter().flat_map(|entry| entry.source.info().paths).collect();
         let mut outputs = Vec::<PathBuf>::new();
         for path in graph.outlets.iter().filter_map(|entry| entry.outlet.destination()?.path()) {
@@ -28,9 +39,11 @@ impl Sinks {
                 continue;
             }
             let overlaps = |other: &Path| output.starts_with(other) || other.starts_with(&output);
+            let is_folder = output.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
             let clash = match inputs.iter().find(|input| overlaps(&resolve(input))) {
                 Some(input) if resolve(input) == output => "is also the input".to_owned(),
                 Some(input) => format!("overlaps the input {}", input.display()),
+                None if let Some(input) = reader_of(&output, is_folder) => format!("would become part of the input {input}"),
                 None if outputs.contains(&output) => "is written twice".to_owned(),
                 None => {
                     outputs.push(output);

@@ -2,12 +2,14 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 
 use sluiceway_connector::{RawChunk, Read, Reader, Result, Source, SourceContext, SourceInfo, Split};
 
 pub(crate) trait AnySource: Send + Sync {
     fn info(&self) -> SourceInfo;
+    fn would_read(&self, path: &Path, is_folder: bool) -> bool;
     fn open(&self, cx: SourceContext) -> Result<Box<dyn AnyReader>>;
 }
 
@@ -32,6 +34,10 @@ pub(crate) struct Erased<S, T>(pub(crate) S, pub(crate) PhantomData<fn() -> T>);
 impl<T: 'static, S: Source<T>> AnySource for Erased<S, T> {
     fn info(&self) -> SourceInfo {
         self.0.info()
+    }
+
+    fn would_read(&self, path: &Path, is_folder: bool) -> bool {
+        self.0.would_read(path, is_folder)
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn AnyReader>> {

@@ -51,7 +51,10 @@ impl Reference {
     pub(super) fn load<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         RESTORING.with_borrow_mut(|restoring| {
             let restoring = restoring.as_mut().ok_or_else(|| Error::lasting("the list is stored elsewhere"))?;
-            restoring.met.push(self.clone());
+            // A state may be decoded twice.
+            if restoring.met.iter().all(|list| list.id != self.id) {
+                restoring.met.push(self.clone());
+            }
             let entries = self.numbers.clone().map(|number| restoring.entries.get(&self.key(number)));
             entries
                 .map(|entry| codec::decode(&entry.ok_or_else(|| Error::lasting("a list lacks an entry"))?.1))
@@ -123,9 +126,9 @@ impl<K: Key> Shelf<K> {
     }
 
     /// Decodes a key's state together with its lists, once every entry has been restored.
-    pub(crate) fn decode<V: DeserializeOwned>(&mut self, hash: u64, key: &K, state: &[u8]) -> Result<V> {
+    pub(crate) fn decode<V: Serialize + DeserializeOwned>(&mut self, hash: u64, key: &K, state: &[u8]) -> Result<V> {
         RESTORING.set(Some(std::mem::take(&mut self.unclaimed)));
-        let state = codec::decode(state);
+        let state = codec::decode_whole(state);
         self.unclaimed = RESTORING.take().unwrap_or_default();
         let lists = std::mem::take(&mut self.unclaimed.met);
         for list in &lists {

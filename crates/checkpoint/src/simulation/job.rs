@@ -63,7 +63,7 @@ fn contents_at(seed: u64, table: &str, position: u64) -> Contents {
 /// One start of the job. Returns whether it saw the job to its end.
 pub(super) fn run(process: &Arc<Process>) -> Result<bool> {
     let options = Options { job: "model".into(), ..Options::default() };
-    let mut checkpoints = Checkpoints::open_on(store::open(process), &options, process.clone())?;
+    let mut checkpoints = Checkpoints::open_on(store::open(process), &options, &Default::default(), process.clone())?;
     for kind in Kind::ALL {
         checkpoints.attach(&kind.name(), Arc::new(ModelSink::new(process, kind)), true, kind != Kind::Log)?;
     }

@@ -3,11 +3,11 @@
 //! A commit is written at the offset that its checkpoint holds, and never appended. So whoever repeats it, even a
 //! process that should be dead, can only write the same bytes in the same place.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use sluiceway_connector::{Commit, SinkContext};
+use sluiceway_connector::{Backoff, Commit, SinkContext};
 use sluiceway_formats::Compression;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,6 +18,9 @@ use super::{archive, disk};
 /// A cursor holds the file's length in its low bits. The rest are a hash of the bytes just before that offset.
 const LENGTH_BITS: u32 = 48;
 const HASHED_BYTES: u64 = 4096;
+
+/// About five seconds.
+const LOCK_TRIES: usize = 7;
 
 const PUT_IT_BACK: &str = "put it back as it was, or start afresh with another output";
 
@@ -38,10 +41,35 @@ pub(super) fn claim(path: &Path, cx: &SinkContext) -> io::Result<()> {
     if !cx.resumed {
         disk::check_owner(cx)?;
         // Emptied rather than removed, so that it keeps its permissions and links.
-        File::options().write(true).create(true).truncate(cx.overwrite).open(path)?.sync_all()?;
+        let file = File::options().write(true).create(true).truncate(false).open(path)?;
+        // Every run passes through the lock before it writes, so none can take over between the check and the cut.
+        let contested = cx.epoch > 0;
+        if contested {
+            lock(&file)?;
+            disk::check_owner(cx)?;
+        }
+        if cx.overwrite {
+            file.set_len(0)?;
+        }
+        if contested {
+            file.unlock()?;
+        }
+        file.sync_all()?;
         disk::sync_folder(disk::parent(path))?;
     }
     Ok(())
+}
+
+/// Waits for a while only, as the holder may be frozen.
+fn lock(file: &File) -> io::Result<()> {
+    let mut backoff = Backoff::default();
+    for _ in 0..LOCK_TRIES {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(backoff.next_pause()),
+            locked => return Ok(locked?),
+        }
+    }
+    Err(io::Error::other("another process keeps the file locked; end it, or give another output"))
 }
 
 pub(super) struct FilePublisher {

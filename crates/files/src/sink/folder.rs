@@ -46,21 +46,22 @@ impl Folder {
     pub(super) fn claim(path: &Path, format: Option<Format>, part_size: u64, cx: &SinkContext) -> io::Result<Self> {
         let naming = Naming::new(path, format, &cx.slot);
         disk::make_folder(path)?;
+        // Listed while this run is still the owner, so that it never removes what a newer one has written.
+        let earlier = list(path)?;
         disk::check_owner(cx)?;
         // Drafts go before parts are counted, so that a stale run cannot turn one into a part afterwards.
-        for name in list(path)?.iter().filter(|name| is_draft(name)) {
-            disk::if_found(fs::remove_file(path.join(name)))?;
+        let replaces = cx.overwrite && !cx.resumed;
+        for name in earlier.iter().filter(|name| is_draft(name) || (replaces && is_part(name))) {
+            disk::if_found(fs::remove_file(path.join(name)))
+                .map_err(|error| io::Error::other(format!("cannot remove {name:?}: {error}")))?;
         }
         let mut newest = None;
         for name in list(path)?.iter().filter(|name| is_part(name)) {
-            if cx.resumed {
-                newest = newest.max(Some(naming.parse(name).ok_or_else(|| stranger(name))?));
-            } else if cx.overwrite {
-                fs::remove_file(path.join(name))
-                    .map_err(|error| io::Error::other(format!("cannot remove {name:?}: {error}")))?;
-            } else {
+            if !cx.resumed {
+                disk::check_owner(cx)?;
                 return Err(occupied_by(name));
             }
+            newest = newest.max(Some(naming.parse(name).ok_or_else(|| stranger(name))?));
         }
         // Both what was just removed, and a part that an earlier run renamed just before it died.
         disk::sync_folder(path)?;

@@ -5,9 +5,11 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 use sluiceway_connector::{Error, Result};
 use walkdir::WalkDir;
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// A path, a glob or `-`.
 #[derive(Clone)]
@@ -41,12 +43,29 @@ impl Location {
 
     /// A name that exists is never a pattern, so `report [1].csv` needs no escaping.
     pub(super) fn is_glob(&self) -> bool {
-        self.0.contains(['*', '?', '[']) && !self.path().exists()
+        self.0.contains(WILDCARDS) && !self.path().exists()
     }
 
     /// The files and folders that it names now.
     pub(super) fn paths(&self) -> Vec<PathBuf> {
         if self.is_stdin() { Vec::new() } else { self.roots().unwrap_or_default() }
+    }
+
+    /// Whether a file at this canonical path would be among its files, or one in a folder there might.
+    pub(super) fn would_list(&self, path: &Path, is_folder: bool) -> bool {
+        let is_glob = self.is_glob();
+        let is_plain = |part: &&OsStr| !is_glob || !part.to_string_lossy().contains(WILDCARDS);
+        let base: PathBuf = self.path().iter().take_while(is_plain).collect();
+        let pattern: PathBuf = self.path().iter().skip_while(is_plain).collect();
+        let Ok(base) = Path::new(".").join(base).canonicalize() else { return false };
+        let Some(path) = path.strip_prefix(base).ok().filter(|path| self.asks_for(path)) else { return false };
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let matches = |pattern: &Path, path: &Path| {
+            Pattern::new(&pattern.to_string_lossy()).is_ok_and(|pattern| pattern.matches_path_with(path, options))
+        };
+        !is_glob
+            || path.ancestors().any(|path| matches(&pattern, path))
+            || (is_folder && pattern.parent().is_some_and(|folders| matches(folders, path)))
     }
 
     /// Its regular files, sorted by path. One that does not exist has none.

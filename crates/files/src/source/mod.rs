@@ -86,6 +86,10 @@ impl<T: 'static> Source<T> for FileSource<T> {
         }
     }
 
+    fn would_read(&self, path: &Path, is_folder: bool) -> bool {
+        self.location.would_list(path, is_folder)
+    }
+
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {
         let formats = self.formats.clone();
         if !self.location.is_pipe() {

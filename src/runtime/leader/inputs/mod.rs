@@ -90,7 +90,7 @@ impl Inputs {
         restored: Option<&Restored>,
         control: &Arc<Control>,
     ) -> Result<Self> {
-        let (ordered, preloaded) = (graph.where_interleaving_matters(), graph.preloaded_sources());
+        let (ordered, preloaded) = (graph.where_reading_order_matters(), graph.preloaded_sources());
         let sources = graph.sources.iter().enumerate().map(|(number, entry)| {
             let (name, info, preloaded) = (graph.name(entry.step), entry.source.info(), preloaded.contains(&number));
             let stored = restored.and_then(|restored| snapshot::stored(restored, &graph.steps[entry.step].role));
@@ -101,7 +101,7 @@ impl Inputs {
                 waker: Waker::from(Arc::clone(control)),
             })?;
             let turn_taking = match info.finite && info.sequential {
-                true if preloaded || ordered[graph.steps[entry.step].outputs[0]] => TurnTaking::InSequence,
+                true if ordered[graph.steps[entry.step].outputs[0]] => TurnTaking::InSequence,
                 true => TurnTaking::ByLag,
                 false => TurnTaking::Live,
             };

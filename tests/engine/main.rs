@@ -1,0 +1,13 @@
+//! The engine, through its public API.
+
+mod changes;
+mod checkpoints;
+mod many_keys;
+mod random;
+mod refusals;
+mod rejects;
+mod running;
+mod sketches;
+mod support;
+mod wall_clock;
+mod watermarks;
