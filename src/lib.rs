@@ -42,8 +42,8 @@
 //! feature `calendar` adds windows in time zones, with the zones' rules.
 
 pub mod aggregate;
-pub mod testing;
 pub mod join;
+pub mod testing;
 pub mod window;
 
 mod duration;

@@ -67,12 +67,17 @@ impl<T: Send + 'static> Stream<T> {
 
 impl<K: Key, T: Data> KeyedStream<K, T> {
     /// Runs the function behind a built-in step. `shape` is the settings without which its state means something else.
-    pub(crate) fn process_as<P: Process<K, T>>(self, kind: &str, shape: &str, function: P) -> Stream<P::Out> {
+    pub(crate) fn process_as<P: Process<K, T> + Send + Sync>(
+        self,
+        kind: &str,
+        shape: &str,
+        function: P,
+    ) -> Stream<P::Out> {
         self.process(function).serving(shape).name(kind)
     }
 
     /// [`process_as`](Self::process_as) over the records in the order of their times, without the late ones.
-    pub(crate) fn process_in_time_order<P: Process<K, T>>(
+    pub(crate) fn process_in_time_order<P: Process<K, T> + Send + Sync>(
         self,
         kind: &str,
         shape: &str,

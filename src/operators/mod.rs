@@ -1,7 +1,7 @@
 //! The operators, one to a file, each with the stream methods that add it. Windows and joins have their own modules.
 
-pub(crate) mod async_map;
 pub(crate) mod alarm;
+pub(crate) mod async_map;
 pub(crate) mod broadcast;
 pub(crate) mod composite;
 pub(crate) mod connect;

@@ -55,7 +55,14 @@ pub(crate) struct Role {
 
 impl Role {
     pub(crate) fn stateless(kind: &str) -> Self {
-        Self { name: kind.to_owned(), shape: None, interleaving: Interleaving::PassedOn, preloads: false, part: None, finishes: None }
+        Self {
+            name: kind.to_owned(),
+            shape: None,
+            interleaving: Interleaving::PassedOn,
+            preloads: false,
+            part: None,
+            finishes: None,
+        }
     }
 
     pub(crate) fn stateful(kind: &str, shape: impl Into<String>, interleaving: Interleaving) -> Self {

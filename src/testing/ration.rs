@@ -1,6 +1,7 @@
 //! Puts checkpoints and crashes at chosen points of the input, so that they depend on a seed and not on timing.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -61,6 +62,10 @@ impl Meter {
 struct Rationed<S>(S, Ration);
 
 impl AnySource for Rationed<Arc<dyn AnySource>> {
+    fn would_read(&self, path: &Path, is_folder: bool) -> bool {
+        self.0.would_read(path, is_folder)
+    }
+
     fn info(&self) -> SourceInfo {
         self.0.info()
     }

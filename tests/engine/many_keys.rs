@@ -41,7 +41,8 @@ fn state_that_went_back_to_its_default_stays_gone() {
 
 #[test]
 fn a_key_is_remembered_for_exactly_its_time_to_live() {
-    let exact = with_stops(|numbers| numbers.key_by(|it| (it / 16_000, it % 4000)).dedup(Dedup::exact().ttl(millis(8000))));
+    let exact =
+        with_stops(|numbers| numbers.key_by(|it| (it / 16_000, it % 4000)).dedup(Dedup::exact().ttl(millis(8000))));
     assert!(exact.iter().copied().eq((0..RECORDS).filter(|number| number % 8000 < 4000)));
     let hashed = with_stops(|numbers| numbers.key_by(|it| it % 4000).dedup(Dedup::bloom(0.01).ttl(millis(8000))));
     assert!(hashed == exact);

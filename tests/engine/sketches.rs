@@ -57,7 +57,9 @@ fn assert_within_two_percent(counts: &[u64], truth: &[u64]) {
 
 #[test]
 fn distinct_counts_of_the_whole_stream_are_within_two_percent() {
-    for (counting, third) in [(Counting::Bloom, 100), (Counting::Bloom, 8000), (Counting::Hll, 100), (Counting::Hll, 12_000)] {
+    for (counting, third) in
+        [(Counting::Bloom, 100), (Counting::Bloom, 8000), (Counting::Hll, 100), (Counting::Hll, 12_000)]
+    {
         let count = |numbers: Stream<u64>| {
             let windows = numbers.window(Sliding::of(millis(3)).every(millis(1)));
             windows.count_distinct(counting, |&number| number).map(|count| count.value)

@@ -41,7 +41,8 @@ impl Kept {
     pub(crate) fn holds(&self, checkpoint: Option<&Checkpoint>) -> Result<Option<Checkpoint>> {
         match self.read()? {
             Some(kept) if checkpoint.is_none_or(|it| it.manifest.fingerprint() != kept.manifest.fingerprint()) => {
-                Err(Error::lasting("another checkpoint is kept there; forget it, or choose another name").at(&self.store))
+                Err(Error::lasting("another checkpoint is kept there; forget it, or choose another name")
+                    .at(&self.store))
             }
             kept => Ok(kept),
         }

@@ -48,7 +48,12 @@ pub(crate) enum Start {
     },
 }
 
-pub(crate) fn take_over(store: Store, options: &Options, conditions: &Conditions<'_>, host: &dyn Host) -> Result<(Epoch, Start)> {
+pub(crate) fn take_over(
+    store: Store,
+    options: &Options,
+    conditions: &Conditions<'_>,
+    host: &dyn Host,
+) -> Result<(Epoch, Start)> {
     // All that can be refused is refused before the claim, so that a mistyped command stops no running job.
     let mut newest = Checkpoint::newest(&store)?;
     if let Some((_, checkpoint)) = &newest {

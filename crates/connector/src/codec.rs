@@ -43,7 +43,8 @@ pub fn decode_whole<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T> 
 }
 
 fn decode_noting_unread<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, BTreeSet<String>)> {
-    let (mut input, mut unread) = (rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable(), BTreeSet::new());
+    let (mut input, mut unread) =
+        (rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable(), BTreeSet::new());
     let noted = serde_ignored::deserialize(&mut input, |path| {
         if let serde_ignored::Path::Map { key, .. } = path {
             unread.insert(key);

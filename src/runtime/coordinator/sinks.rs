@@ -43,7 +43,9 @@ impl Sinks {
             let clash = match inputs.iter().find(|input| overlaps(&resolve(input))) {
                 Some(input) if resolve(input) == output => "is also the input".to_owned(),
                 Some(input) => format!("overlaps the input {}", input.display()),
-                None if let Some(input) = reader_of(&output, is_folder) => format!("would become part of the input {input}"),
+                None if let Some(input) = reader_of(&output, is_folder) => {
+                    format!("would become part of the input {input}")
+                }
                 None if outputs.contains(&output) => "is written twice".to_owned(),
                 None => {
                     outputs.push(output);

@@ -162,9 +162,12 @@ fn aggregate<A: Aggregate<Row, Out: Data + Clone>>(
     match scope {
         Scope::EachKey => keyed(rows).window(windows).aggregate(aggregate).results().name(name).map(row),
         // The rank is coarse, so that there are ties.
-        Scope::Top(limit) => {
-            keyed(rows).window(windows).aggregate(aggregate).top(limit, move |_, out| value(out) % 4).name(name).map(row)
-        }
+        Scope::Top(limit) => keyed(rows)
+            .window(windows)
+            .aggregate(aggregate)
+            .top(limit, move |_, out| value(out) % 4)
+            .name(name)
+            .map(row),
         Scope::Whole => {
             let results = rows.window(windows).aggregate(aggregate).name(name);
             results.map(move |result| Row { key: 0, value: value(&result.value) })

@@ -77,7 +77,9 @@ impl Flow {
         for event in self.events {
             match event {
                 Event::Record(record) => {
-                    events.extend(change(record, watermark).into_iter().map(|row| Event::Record(Record { row, ..record })));
+                    events.extend(
+                        change(record, watermark).into_iter().map(|row| Event::Record(Record { row, ..record })),
+                    );
                 }
                 Event::Watermark(reached) => {
                     watermark = watermark.max(reached);
@@ -96,7 +98,8 @@ impl Flow {
 
     /// Adds a result that is due at `time`.
     fn fire(&mut self, row: Row, time: i64, maker: Option<usize>) {
-        self.events.extend([Event::Watermark(time - 1), Event::Record(Record { row, time, watermark: time - 1, maker })]);
+        self.events
+            .extend([Event::Watermark(time - 1), Event::Record(Record { row, time, watermark: time - 1, maker })]);
     }
 
     fn ended(mut self) -> Self {
@@ -151,20 +154,25 @@ impl Model {
                     vec![*results.entry(row.key).and_modify(|it| *it = logic::mix(row, it.value)).or_insert(row)]
                 })
             }
-            Step::Process => Watches { maker: self.steps, watermark: i64::MIN, ..Watches::default() }.run(flow.in_order()?),
+            Step::Process => {
+                Watches { maker: self.steps, watermark: i64::MIN, ..Watches::default() }.run(flow.in_order()?)
+            }
             Step::InTimeOrder => self.in_time_order(flow),
             Step::Dedup { ttl } => self.dedup(flow.in_order()?, *ttl),
             Step::Window(shape, summing) => self.window(flow, *shape, *summing)?,
             Step::Fork(left, right) => self.rejoin((flow.clone(), left), (flow, right))?,
             Step::Split(left, right) => {
-                let side = |kept| flow.clone().each(|it, _| Vec::from_iter((logic::is_kept(&it.row) == kept).then_some(it.row)));
+                let side = |kept| {
+                    flow.clone().each(|it, _| Vec::from_iter((logic::is_kept(&it.row) == kept).then_some(it.row)))
+                };
                 self.rejoin((side(true), left), (side(false), right))?
             }
             Step::Feedforward(_) => return None,
             Step::Union(other) => flow.before(self.pipeline(other)?),
             Step::Connect(other) => flow.before(self.pipeline(other)?.each(|it, _| vec![logic::rekey(it.row)])),
             Step::Broadcast(rules) => {
-                let state = self.pipeline(rules)?.in_order()?.records().fold(0, |state, it| digest([state, it.row.value]));
+                let state =
+                    self.pipeline(rules)?.in_order()?.records().fold(0, |state, it| digest([state, it.row.value]));
                 flow.each(|record, _| vec![logic::mix(record.row, state)])
             }
         })
@@ -208,7 +216,8 @@ impl Model {
     }
 
     fn window(&mut self, flow: Flow, Shape { size, slide, offset }: Shape, summing: Summing) -> Option<Flow> {
-        let is_whole = matches!(summing, Summing::Aggregate(_, Scope::Whole) | Summing::ApplyToWhole | Summing::CountDistinct);
+        let is_whole =
+            matches!(summing, Summing::Aggregate(_, Scope::Whole) | Summing::ApplyToWhole | Summing::CountDistinct);
         // By each window's last millisecond and then by key: its rows, with the last and first window that each is in.
         let mut windows = BTreeMap::<i64, BTreeMap<usize, Vec<((i64, i64), Row)>>>::new();
         let mut is_partly_late = false;
@@ -218,11 +227,14 @@ impl Model {
             match open.len() {
                 _ if all.is_empty() => self.counts.between_windows += 1,
                 0 => self.counts.late += 1,
-                open if open < all.len() => (self.counts.partly_late, is_partly_late) = (self.counts.partly_late + 1, true),
+                open if open < all.len() => {
+                    (self.counts.partly_late, is_partly_late) = (self.counts.partly_late + 1, true)
+                }
                 _ => {}
             }
             for &last in &open {
-                let rows = windows.entry(last).or_default().entry(rank(if is_whole { 0 } else { row.key })).or_default();
+                let rows =
+                    windows.entry(last).or_default().entry(rank(if is_whole { 0 } else { row.key })).or_default();
                 rows.push(((open[open.len() - 1], open[0]), row));
             }
         }
@@ -287,7 +299,9 @@ impl Watches {
                     let rows = self.act(row.key, actions);
                     self.out.events.extend(rows.into_iter().map(|row| Event::Record(Record { row, ..record })));
                     while let Some((time, rows)) = self.fire_next(self.watermark) {
-                        self.out.events.extend(rows.into_iter().map(|row| Event::Record(Record { row, time, ..record })));
+                        self.out
+                            .events
+                            .extend(rows.into_iter().map(|row| Event::Record(Record { row, time, ..record })));
                     }
                 }
                 Event::Watermark(watermark) => {

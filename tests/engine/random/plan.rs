@@ -32,7 +32,9 @@ pub(super) enum Step {
     Reduce,
     Process,
     InTimeOrder,
-    Dedup { ttl: Option<i64> },
+    Dedup {
+        ttl: Option<i64>,
+    },
     Window(Shape, Summing),
     /// Two branches, and their union.
     Fork(Vec<Step>, Vec<Step>),
@@ -87,7 +89,8 @@ pub(super) fn pipeline() -> impl Strategy<Value = Pipeline> {
         other().prop_map(Step::Connect),
         other().prop_map(Step::Broadcast),
     ];
-    (input(), vec(prop_oneof![4 => plain_step(), 1 => merge], 1..7)).prop_map(|(input, steps)| Pipeline { input, steps })
+    (input(), vec(prop_oneof![4 => plain_step(), 1 => merge], 1..7))
+        .prop_map(|(input, steps)| Pipeline { input, steps })
 }
 
 fn plain_step() -> BoxedStrategy<Step> {

@@ -12,7 +12,8 @@ static CLIENT: LazyLock<Mutex<(ChildStdin, BufReader<ChildStdout>)>> = LazyLock:
     java.args(["-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]);
     java.arg("-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory");
     java.arg("-cp").arg(services::folder().join("programs/pulsar/lib/*"));
-    java.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pulsar/Client.java"));
+    // By way of the workspace, as the pipeline tests compile this module too.
+    java.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/pulsar/tests/pulsar/Client.java"));
     #[expect(clippy::zombie_processes, reason = "it exits when this process closes its input")]
     let child = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("cannot run java");
     Mutex::new((child.stdin.unwrap(), BufReader::new(child.stdout.unwrap())))

@@ -1,0 +1,15 @@
+//! Drives the example programs between real servers.
+//!
+//! ```sh
+//! scripts/services up
+//! cargo build --workspace --examples
+//! cargo test --workspace --test pipelines -- --ignored
+//! ```
+
+mod faults;
+#[allow(dead_code, unused_imports, reason = "the rest serves the tests on files")]
+#[path = "../jobs/harness/mod.rs"]
+mod harness;
+mod mistakes;
+mod services;
+mod topics;
