@@ -2,12 +2,13 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from . import agreement, inputs
 from .cache import BENCH, cached, pip, scratch
-from .jobs import running
-from .process import Command, call, capture, words
+from .jobs import Input, running
+from .process import Command, Failure, call, capture, words
 
 VERSION = "2.3.0"
 KAFKA_CONNECTOR = "5.0.0-2.2"
@@ -49,3 +50,24 @@ def run(jobs: list[list[object]], jvm: Command = FOR_SPEED, limit: float = 600) 
     with scratch() as folder:
         cost, lines = capture(command(jobs, folder, jvm), limit)
     return [Run(**json.loads(line)) for line in lines if line.startswith(b"{")], cost.mib
+
+
+def on_files(data: Input) -> list[object]:
+    """A job's name and flags. Flink reads a file on one core, so it gets a lone file as two."""
+    if len(data.places) == 1:
+        data = replace(data, places={"--input": ",".join(map(str, inputs.halves(data.places["--input"])))})
+    return [data.job.name, *data.flags()]
+
+
+def warm(data: Input, written: int, sample: Input, expected: list[bytes], runs: int, *flags: str) -> float:
+    """The seconds of the best run in a JVM that has first run the sample.
+
+    The sample must give the `expected` rows, and each run as many as were `written`.
+    """
+    with scratch() as folder:
+        first = [sample.job.name, *sample.flags(), *flags, "--output", folder / "rows"]
+        (_, *timed), _ = run([first, *[[*on_files(data), *flags]] * runs])
+        agreement.check(sample.job.name, "flink", expected, (folder / "rows").read_bytes().splitlines())
+    if wrong := [each.rows for each in timed if each.rows != written]:
+        raise Failure(f"{data.job.name}: sluiceway wrote {written} rows, and flink {wrong[0]}")
+    return min(each.seconds for each in timed)

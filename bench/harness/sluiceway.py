@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .cache import BENCH, scratch
 from .jobs import Input, running
-from .process import Cost, call, capture, measure
+from .process import Command, Cost, call, capture, measure
 
 CHECKOUT = BENCH.parent
 
@@ -23,14 +23,15 @@ def example(name: str, brokers: bool = False) -> Path:
     return (built("--features=kafka,pulsar") if brokers else built()) / "examples" / name
 
 
-def obvious() -> Path:
+def tool(name: str) -> Path:
+    """The program in the benchmark's folder of that name."""
     # Beside the examples, so that cargo picks the same features for the library and does not build it again.
-    return built("--bins", "--package=sluiceway", "--package=sluiceway-obvious") / "obvious"
+    return built("--bins", "--package=sluiceway", f"--package=sluiceway-{name}") / name
 
 
-def cost(data: Input, *flags: object) -> Cost:
+def cost(data: Input, *flags: object, program: Command = ()) -> Cost:
     with scratch() as folder:
-        return measure([example(data.job.name), *running([*data.flags(), *flags], folder)])
+        return measure([*(program or [example(data.job.name)]), *running([*data.flags(), *flags], folder)])
 
 
 def rows(data: Input, *program: object) -> list[bytes]:

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 
-from .. import agreement, flink, inputs, sluiceway
-from ..cache import BENCH, crate, pip, scratch
+from .. import agreement, flink, sluiceway
+from ..cache import BENCH, crate, pip
 from ..figures import Figures, Part, Size
 from ..jobs import HOT_ITEMS, MATCHMAKING, Input, Job
 from ..process import Command, Cost, Failure, capture, measure
@@ -50,14 +49,10 @@ def run(job: Job, size: Size, contenders: Collection[str], figures: Figures) -> 
         ten_rows = job.input(10, size.seed)
         add("ten-rows", seconds=min(sluiceway.cost(ten_rows) for _ in range(5)).seconds)
     if "flink" in contenders:
-        runs = warm_flink(sample, expected, [flink_job(data)] * max(size.runs, 2))
-        if wrong := [each.rows for each in runs if each.rows != written]:
-            raise Failure(f"{job.name}: sluiceway wrote {written} rows, and flink {wrong[0]}")
-        add("flink", records=data.records, rate=data.records / min(each.seconds for each in runs))
+        add("flink", records=data.records, rate=data.records / flink.warm(data, written, sample, expected, size.runs))
     if "flink-windows" in contenders and job is HOT_ITEMS:
-        built_in = ("--windows", "built-in")
-        [timed] = warm_flink(sample, expected, [[*flink_job(sample), *built_in]], *built_in)
-        add("flink-windows", records=sample.records, rate=sample.records / timed.seconds)
+        seconds = flink.warm(sample, len(expected), sample, expected, 1, "--windows", "built-in")
+        add("flink-windows", records=sample.records, rate=sample.records / seconds)
     if "flink-small-heap" in contenders:
         heap, mib = smallest_flink(data, SMALL_HEAP_SECONDS * max(size.scale, 1))
         add("flink-small-heap", records=data.records, heap_mib=heap, mib=mib)
@@ -78,27 +73,11 @@ def check_in_full(data: Input) -> int:
     return len(ours)
 
 
-def flink_job(data: Input) -> list[object]:
-    """Flink reads a file on one core, so it gets a lone file as two."""
-    if len(data.places) == 1:
-        data = replace(data, places={"--input": ",".join(map(str, inputs.halves(data.places["--input"])))})
-    return [data.job.name, *data.flags()]
-
-
-def warm_flink(sample: Input, expected: list[bytes], jobs: list[list[object]], *flags: str) -> list[flink.Run]:
-    """Runs the jobs in a JVM that has first run the sample, and checks the sample's rows."""
-    with scratch() as folder:
-        output = folder / "rows"
-        runs, _ = flink.run([[sample.job.name, *sample.flags(), *flags, "--output", output], *jobs])
-        agreement.check(sample.job.name, "flink", expected, output.read_bytes().splitlines())
-    return runs[1:]
-
-
 def smallest_flink(data: Input, limit: float) -> tuple[int, float]:
     """Returns the heap, and the peak MiB with it. The time limit ends a run that does little but collect garbage."""
     for heap in SMALL_HEAPS.get(data.job.name, (256, 512)):
         try:
-            return heap, flink.run([flink_job(data)], [f"-Xmx{heap}m", "-XX:+ExitOnOutOfMemoryError"], limit)[1]
+            return heap, flink.run([flink.on_files(data)], [f"-Xmx{heap}m", "-XX:+ExitOnOutOfMemoryError"], limit)[1]
         except Failure as failure:
             print(f"{data.job.name}: Flink did not finish on a heap of {heap} MiB: {failure}", file=sys.stderr)
     raise Failure(f"{data.job.name}: Flink finished on none of its small heaps")

@@ -97,7 +97,7 @@ def run(job: Job, size: Size, names: Collection[str], limit: float, figures: Fig
 
 
 def timed(job: Job, shape: Shape, size: Size, limit: float) -> Figure:
-    program = [sluiceway.obvious(), job.name] if shape.obvious else [sluiceway.example(job.name)]
+    program = [sluiceway.tool("obvious"), job.name] if shape.obvious else [sluiceway.example(job.name)]
     if shape.obvious:
         sample = job.input(min(job.sample, size.records(job)), size.seed)
         agreement.check(job.name, "obvious", sluiceway.rows(sample), sluiceway.rows(sample, *program))

@@ -18,7 +18,7 @@ def run(keys: int, figures: Figures) -> None:
         call("sync", "--file-system", folder)
         figure = {}
         for phase in ("build_state", "restore_state"):
-            _, [line] = capture([sluiceway.obvious(), phase, *running(["--input", file, "--keys", keys], folder)])
+            _, [line] = capture([sluiceway.tool("obvious"), phase, *running(["--input", file, "--keys", keys], folder)])
             figure |= json.loads(line)
     figures.add("state", f"{keys:,}", "sluiceway", **figure)
 

@@ -99,7 +99,7 @@ public class HotItems {
         best.add(at, Count.of(item, count, end));
     }
 
-    private static final class Tally implements AggregateFunction<Long, Long, Long> {
+    static final class Tally implements AggregateFunction<Long, Long, Long> {
         @Override
         public Long createAccumulator() {
             return 0L;

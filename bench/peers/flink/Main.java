@@ -23,6 +23,9 @@ public class Main {
             case "unique_visitors" -> UniqueVisitors.build(env, flags);
             case "matchmaking" -> Matchmaking.build(env, flags);
             case "iot_alarms" -> IotAlarms.build(env, flags);
+            case "sessions" -> Operators.sessions(env, flags);
+            case "interval_join" -> Operators.intervalJoin(env, flags);
+            case "timers" -> Operators.timers(env, flags);
             default -> throw new IllegalArgumentException("no job " + flags.job);
         };
         Output.attach(results, flags);

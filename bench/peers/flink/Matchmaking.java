@@ -22,6 +22,8 @@ import org.apache.flink.util.Collector;
  */
 public class Matchmaking {
     private static final long TIMEOUT_MILLIS = 5000;
+    /** (hobby, left, right) */
+    static final TypeInformation<Tuple3<String, String, String>> PAIR = Types.TUPLE(Types.STRING, Types.STRING, Types.STRING);
 
     public static class Waiter {
         public String name;
@@ -30,8 +32,10 @@ public class Matchmaking {
     }
 
     static DataStream<byte[]> build(StreamExecutionEnvironment env, Flags flags) {
-        var results = side(env, flags, "left").connect(side(env, flags, "right"))
-                .process(new Pair(), Types.TUPLE(Types.STRING, Types.STRING, Types.STRING));
+        return pairs(side(env, flags, "left").connect(side(env, flags, "right")).process(new Pair(), PAIR));
+    }
+
+    static DataStream<byte[]> pairs(DataStream<Tuple3<String, String, String>> results) {
         return Output.json(results, (row, json) -> {
             json.writeStringField("hobby", row.f0);
             json.writeStringField("left", row.f1);
@@ -40,7 +44,7 @@ public class Matchmaking {
     }
 
     /** (hobby, name); the time travels as the record's timestamp. */
-    private static KeyedStream<Tuple2<String, String>, String> side(StreamExecutionEnvironment env, Flags flags, String flag) {
+    static KeyedStream<Tuple2<String, String>, String> side(StreamExecutionEnvironment env, Flags flags, String flag) {
         TypeInformation<Tuple3<String, String, Long>> parsed = Types.TUPLE(Types.STRING, Types.STRING, Types.LONG);
         TypeInformation<Tuple2<String, String>> slim = Types.TUPLE(Types.STRING, Types.STRING);
         var people = Input.read(env, flags.text(flag), Input.json(parsed, Matchmaking::parse),

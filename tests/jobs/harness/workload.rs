@@ -54,6 +54,7 @@ impl Workload {
     }
 
     /// A purchase, which no job counts, long enough after all other records to close their windows.
+    #[allow(dead_code, reason = "only the pipeline tests have endless input")]
     pub(crate) fn closing_record(self) -> Option<String> {
         matches!(self, Self::HotItems | Self::UniqueVisitors).then(|| self.action(0, 0, "buy", START + 86_400_000))
     }
