@@ -103,7 +103,7 @@ fn an_input_that_was_replaced_or_cut_short_is_named() {
     let input = halfway.folder.read("input");
     for other in [&input[..input.len() / 4], &Workload::Dedup.records(2, 2000).join("\n")] {
         halfway.folder.write("input", other);
-        halfway.refuses(&["input", "checkpoint"]);
+        halfway.refuses(&["input", "replaced"]);
     }
     halfway.folder.write("input", input);
     halfway.finishes("out");
@@ -113,7 +113,7 @@ fn an_input_that_was_replaced_or_cut_short_is_named() {
 fn an_output_that_was_cut_short_is_named() {
     let halfway = Halfway::stopped();
     halfway.folder.write("out", &halfway.expected[..1000]);
-    halfway.refuses(&["out", "shorter"]);
+    halfway.refuses(&["out", "cut short"]);
 }
 
 #[test]

@@ -99,10 +99,12 @@ fn a_checkpoint_holds_only_what_changed_in_a_huge_key() {
     #[derive(Default, Serialize, Deserialize)]
     struct WithoutTheMap {
         list: StateList<u32>,
+        #[serde(rename = "map", default, skip_serializing)]
+        _dropped: StateMap<u32, u32>,
     }
-    let check = |WithoutTheMap { list }: &mut _| assert!(list.iter().copied().eq((1..20_000).chain([7])));
+    let check = |WithoutTheMap { list, .. }: &mut _| assert!(list.iter().copied().eq((1..20_000).chain([7])));
     assert_eq!(resume(folder.path(), 2, check).0, 20_001);
-    assert_eq!(resume(folder.path(), 2, |WithoutTheMap { list }| list.clear()).0, 0);
+    assert_eq!(resume(folder.path(), 2, |WithoutTheMap { list, .. }| list.clear()).0, 0);
 }
 
 #[test]

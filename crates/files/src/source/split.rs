@@ -31,6 +31,8 @@ pub(super) struct Progress {
     mark: Option<Mark>,
     /// Whether it was read to its end, as far as that was known. It may then be removed.
     finished: bool,
+    /// Whether it was being followed, so that the end that it was read to may not be its last.
+    followed: bool,
 }
 
 pub(super) struct FileSplit<T> {
@@ -39,6 +41,7 @@ pub(super) struct FileSplit<T> {
     seen: Seen,
     mark: Option<Mark>,
     finished: bool,
+    followed: bool,
     /// There is none before the first read or after the last.
     cutter: Option<Cutter>,
     /// There is none until the format has seen enough of the file.
@@ -47,14 +50,14 @@ pub(super) struct FileSplit<T> {
 
 impl<T: 'static> FileSplit<T> {
     pub(super) fn new(path: PathBuf, format: Arc<dyn FileFormat<T>>, progress: Progress) -> Self {
-        let Progress { file, mark, finished } = progress;
+        let Progress { file, mark, finished, followed } = progress;
         let seen = Seen::default();
         *seen.get() = file;
-        Self { path, format, seen, mark, finished, cutter: None, decoder: None }
+        Self { path, format, seen, mark, finished, followed, cutter: None, decoder: None }
     }
 
     pub(super) fn progress(&self) -> Progress {
-        Progress { file: *self.seen.get(), mark: self.mark, finished: self.finished }
+        Progress { file: *self.seen.get(), mark: self.mark, finished: self.finished, followed: self.followed }
     }
 
     pub(super) fn unit(&self) -> &'static str {
@@ -64,12 +67,13 @@ impl<T: 'static> FileSplit<T> {
     /// Checks that the file can be read and is the one seen before, and finds any saved place in it.
     pub(super) fn check(&mut self, shared: &Shared) -> io::Result<()> {
         let before = self.seen.get().size;
+        let was_followed = std::mem::replace(&mut self.followed, shared.follow);
         let opened = self.seen.get().open(&self.path);
         if let Err(error) = opened {
             return self.excuse(error);
         }
         if self.finished && self.seen.get().size > before {
-            if shared.follow {
+            if shared.follow || was_followed {
                 self.finished = false;
             } else {
                 let path = self.path.display();
