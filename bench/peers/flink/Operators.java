@@ -28,7 +28,7 @@ final class Operators {
         WindowFunction<Long, Tuple3<Long, Long, Long>, Long, TimeWindow> label =
                 (user, window, count, out) -> out.collect(Tuple3.of(user, window.getStart(), count.iterator().next()));
         return tallies(ids(env, flags, "userId").window(EventTimeSessionWindows.withGap(Duration.ofSeconds(30)))
-                .aggregate(new HotItems.Tally(), label, Types.LONG, Types.LONG, TALLY));
+                .aggregate(new HotItems.Tally(), label, Types.LONG, TALLY));
     }
 
     static DataStream<byte[]> timers(StreamExecutionEnvironment env, Flags flags) {

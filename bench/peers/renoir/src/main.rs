@@ -4,7 +4,10 @@
 //! `dedup` keeps one copy of each article, but not always the first.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::iter::{Chain, Once, once};
+use std::vec;
 
 use renoir::operator::window::EventTimeWindow;
 use renoir::prelude::*;
@@ -45,12 +48,14 @@ type Counts = HashMap<u64, u64>;
 fn hot_items(context: &StreamContext, path: &str) {
     const SLIDE: i64 = 3000;
     const PANES: i64 = 20;
+    let opening = serde_json::from_str::<Action>(&first_line(path)).unwrap().event_time_action.div_euclid(SLIDE) - 2;
     let (mut panes, mut sums) = (BTreeMap::<i64, Counts>::new(), Counts::new());
     context
         .stream_file(path)
         .map(|line| serde_json::from_str::<Action>(&line).unwrap())
         .filter(|action| action.behavior == "pv")
         .map(|action| (action.item_id, action.event_time_action.div_euclid(SLIDE)))
+        .rich_flat_map(preceded_by(vec![(0, opening), (1, opening)]))
         .add_timestamps(|&(_, pane)| pane, watermarks(2))
         .group_by(|(item, _)| item % 2)
         .window(EventTimeWindow::tumbling(1))
@@ -58,6 +63,7 @@ fn hot_items(context: &StreamContext, path: &str) {
             *label = pane;
             *counts.entry(item).or_default() += 1;
         })
+        .filter(move |(_, (pane, _))| *pane > opening)
         .rich_flat_map(move |(_, (pane, counts))| {
             for (&item, &count) in &counts {
                 *sums.entry(item).or_default() += count;
@@ -106,10 +112,12 @@ struct Visit {
 }
 
 fn unique_visitors(context: &StreamContext, path: &str) {
+    let opening = first_line(path).rsplit(',').next().unwrap().parse::<i64>().unwrap().div_euclid(5) - 1;
     context
         .stream(CsvSource::<Visit>::new(path).has_headers(false))
         .filter(|visit| visit.behavior == "pv")
         .map(|visit| (visit.seconds.div_euclid(5), visit.user))
+        .rich_flat_map(preceded_by((0..10).map(|digit| (opening, digit.to_string())).collect()))
         .add_timestamps(|&(window, _)| window, watermarks(1))
         .group_by(|(_, user)| user.bytes().last().unwrap_or(0) % 10)
         .window(EventTimeWindow::tumbling(1))
@@ -118,6 +126,7 @@ fn unique_visitors(context: &StreamContext, path: &str) {
             users.insert(user.clone());
         })
         .drop_key()
+        .filter(move |(window, _)| *window > opening)
         .map(|(window, users)| (window, users.len()))
         .window_all(EventTimeWindow::tumbling(1))
         .fold((0, 0), |(label, sum), &(window, users)| (*label, *sum) = (window, *sum + users))
@@ -183,6 +192,16 @@ fn watermarks<T>(lag: i64) -> impl FnMut(&T, &i64) -> Option<i64> + Clone {
             time - lag
         })
     }
+}
+
+fn first_line(path: &str) -> String {
+    BufReader::new(File::open(path).unwrap()).lines().next().unwrap().unwrap()
+}
+
+/// Renoir drops what is older than a key's first record, which may come from the replica that starts in the middle of
+/// the file. So each replica first sends every key an early record.
+fn preceded_by<T: Clone>(mut early: Vec<T>) -> impl FnMut(T) -> Chain<vec::IntoIter<T>, Once<T>> + Clone {
+    move |record| std::mem::take(&mut early).into_iter().chain(once(record))
 }
 
 /// Buffered standard output that flushes when its replica ends.
