@@ -1,7 +1,9 @@
 //! The thread that makes a step's calls. It starts one as soon as another ends, and never waits for a round.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
@@ -9,10 +11,10 @@ use std::task::Poll;
 use parking_lot::Mutex;
 use sluiceway_connector::{Backoff, Cause, Error, ErrorKind, Result};
 use tokio::runtime::Builder;
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::coop::{consume_budget, unconstrained};
 use tokio::task::{LocalSet, spawn_local};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep};
 
 use super::Calls;
 use crate::duration::Spelled;
@@ -25,7 +27,6 @@ type Outcomes<U> = Vec<(u64, Result<U, Cause>)>;
 /// Dropping it cancels the calls.
 pub(super) struct Caller<T, U> {
     records: UnboundedSender<Vec<(u64, T)>>,
-    places: Arc<Semaphore>,
     outcomes: Arc<Mutex<Outcomes<U>>>,
 }
 
@@ -35,12 +36,12 @@ impl<T: Clone + Send + 'static, U: Send + 'static> Caller<T, U> {
         F: AsyncFn(T) -> Result<U, Cause> + Send + Sync + 'static,
     {
         let (records, arrivals) = unbounded_channel();
-        let (places, outcomes) = (Arc::new(Semaphore::new(calls.concurrency)), Arc::default());
-        let caller = Self { records, places: Arc::clone(&places), outcomes: Arc::clone(&outcomes) };
+        let outcomes = Arc::default();
+        let caller = Self { records, outcomes: Arc::clone(&outcomes) };
         let desk = Desk { name: site.name().to_owned(), calls, call, outcomes, control: site.control() };
         let failed = |cause| Error::lasting(format_args!("`{}` cannot start its thread: {cause}", site.name()));
         let runtime = Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        let serve = move || LocalSet::new().block_on(&runtime, Rc::new(desk).serve(arrivals, places));
+        let serve = move || LocalSet::new().block_on(&runtime, Rc::new(desk).serve(arrivals));
         std::thread::Builder::new().name("async calls".to_owned()).spawn(serve).map_err(failed)?;
         Ok(caller)
     }
@@ -59,12 +60,6 @@ impl<T, U> Caller<T, U> {
     }
 }
 
-impl<T, U> Drop for Caller<T, U> {
-    fn drop(&mut self) {
-        self.places.close();
-    }
-}
-
 /// What the calls share.
 struct Desk<F, U> {
     name: String,
@@ -74,49 +69,57 @@ struct Desk<F, U> {
     control: Arc<Control>,
 }
 
+/// The records whose calls have not started. Each task that takes from them holds one reference.
+type Backlog<T> = Rc<RefCell<VecDeque<(u64, T)>>>;
+
 impl<F: 'static, U: 'static> Desk<F, U> {
-    async fn serve<T>(self: Rc<Self>, mut arrivals: UnboundedReceiver<Vec<(u64, T)>>, places: Arc<Semaphore>)
+    async fn serve<T>(self: Rc<Self>, mut arrivals: UnboundedReceiver<Vec<(u64, T)>>)
     where
         T: Clone + 'static,
         F: AsyncFn(T) -> Result<U, Cause>,
     {
+        let backlog = Backlog::default();
         while let Some(records) = arrivals.recv().await {
-            for (number, record) in records {
-                let Ok(place) = Arc::clone(&places).acquire_owned().await else { return };
-                let desk = Rc::clone(&self);
-                spawn_local(async move {
-                    desk.deliver(number, desk.call_with_retries(record)).await;
-                    drop(place);
-                });
+            let free_places = self.calls.concurrency + 1 - Rc::strong_count(&backlog);
+            for _ in 0..free_places.min(records.len()) {
+                spawn_local(Rc::clone(&self).work_off(Rc::clone(&backlog)));
             }
+            backlog.borrow_mut().extend(records);
         }
     }
 
-    async fn deliver(&self, number: u64, call: impl Future<Output = Result<U, Cause>>) {
-        let mut call = pin!(call);
-        let unwound = poll_fn(|cx| match guarded(&self.name, || Ok(call.as_mut().poll(cx))) {
-            Ok(polled) => polled.map(Ok),
-            Err(panic) => Poll::Ready(Err(panic)),
-        });
-        match unwound.await {
-            Ok(outcome) => {
-                self.outcomes.lock().push((number, outcome));
-                self.control.summon();
-            }
-            Err(panic) => self.control.fail(panic),
-        }
-    }
-
-    async fn call_with_retries<T: Clone>(&self, record: T) -> Result<U, Cause>
+    /// Makes one call after another. A task and a timer for each call would cost more than a quick call does.
+    async fn work_off<T: Clone>(self: Rc<Self>, backlog: Backlog<T>)
     where
         F: AsyncFn(T) -> Result<U, Cause>,
     {
-        let limit = self.calls.timeout;
-        let too_slow = |_| Err(format!("the call took more than {}", Spelled(limit)).into());
-        let try_once = async |record| timeout(limit, (self.call)(record)).await.unwrap_or_else(too_slow);
+        let next = || backlog.borrow_mut().pop_front();
+        let mut calls = pin!(async {
+            let mut timer = pin!(sleep(self.calls.timeout));
+            while let Some((number, record)) = next() {
+                let outcome = self.call_with_retries(record, timer.as_mut()).await;
+                self.outcomes.lock().push((number, outcome));
+                self.control.summon();
+                // Calls that never wait must not keep the others, or the job's end, from their turn.
+                consume_budget().await;
+            }
+        });
+        poll_fn(|cx| {
+            guarded(&self.name, || Ok(calls.as_mut().poll(cx))).unwrap_or_else(|panic| {
+                self.control.fail(panic);
+                Poll::Ready(())
+            })
+        })
+        .await;
+    }
+
+    async fn call_with_retries<T: Clone>(&self, record: T, mut timer: Pin<&mut Sleep>) -> Result<U, Cause>
+    where
+        F: AsyncFn(T) -> Result<U, Cause>,
+    {
         let mut backoff = Backoff::default();
         for _ in 0..self.calls.retries {
-            match try_once(record.clone()).await {
+            match self.try_once(record.clone(), timer.as_mut()).await {
                 Err(cause) if cause.downcast_ref::<Error>().is_none_or(|error| error.kind() == ErrorKind::Passing) => {
                     tracing::debug!("`{}` will try a call again: {cause}", self.name);
                     sleep(backoff.next_pause()).await;
@@ -124,6 +127,25 @@ impl<F: 'static, U: 'static> Desk<F, U> {
                 outcome => return outcome,
             }
         }
-        try_once(record).await
+        self.try_once(record, timer).await
+    }
+
+    async fn try_once<T>(&self, record: T, mut timer: Pin<&mut Sleep>) -> Result<U, Cause>
+    where
+        F: AsyncFn(T) -> Result<U, Cause>,
+    {
+        let limit = self.calls.timeout;
+        if let Some(deadline) = Instant::now().checked_add(limit) {
+            timer.as_mut().reset(deadline);
+        }
+        let mut call = pin!((self.call)(record));
+        poll_fn(|cx| match call.as_mut().poll(cx) {
+            // A call that uses up the task's budget at every poll must still time out.
+            Poll::Pending => pin!(unconstrained(timer.as_mut()))
+                .poll(cx)
+                .map(|()| Err(format!("the call took more than {}", Spelled(limit)).into())),
+            Poll::Ready(outcome) => Poll::Ready(outcome),
+        })
+        .await
     }
 }
