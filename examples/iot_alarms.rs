@@ -7,6 +7,7 @@ use clap::Parser;
 use compact_str::CompactString;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use sluiceway::formats::AnyNumber;
 use sluiceway::{Generator, Job, JobArgs, Location, Random, Timestamp};
 use smallvec::SmallVec;
 
@@ -88,7 +89,7 @@ fn main() -> ExitCode {
     job.main()
 }
 
-/// The members of an object that are numbers. A map would do, but this allocates nothing for a short reading.
+/// The members of an object. A map would do, but this allocates nothing for a short reading.
 #[derive(Default)]
 struct Numbers(SmallVec<[(Name, f64); 2]>);
 
@@ -106,10 +107,8 @@ impl<'de> Visitor<'de> for Numbers {
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut members: M) -> Result<Self, M::Error> {
-        while let Some(name) = members.next_key::<Name>()? {
-            if let Some(number) = members.next_value::<serde_json::Value>()?.as_f64() {
-                self.0.push((name, number));
-            }
+        while let Some(name) = members.next_key()? {
+            self.0.push((name, members.next_value::<AnyNumber>()?.0));
         }
         Ok(self)
     }

@@ -1,11 +1,11 @@
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use sluiceway::testing::{Crashes, JobHarness};
 use sluiceway::{Calls, Context, Error, Job, Process, Stream, Timestamp};
-use tokio::sync::Semaphore;
+use tokio::sync::{Barrier, Semaphore};
 use tokio::time::sleep;
 
 use crate::{assert_says, at, checkpointed, in_order, on_workers};
@@ -174,23 +174,17 @@ fn a_passing_error_restarts_the_job() {
 
 /// The share of the time for which the places were taken, which does not depend on how exact the timer is.
 #[test]
-fn calls_of_a_millisecond_keep_every_place_busy_and_no_more() {
+fn every_place_is_used_again_and_again_and_no_more() {
     const PLACES: usize = 20;
     for calls in [Calls::ordered(PLACES), Calls::unordered(PLACES)] {
-        let (busy, open) = (Arc::new(AtomicU64::new(0)), AtomicUsize::new(0));
-        let (job, spent) = (Job::new("busy", on_workers(2)), Arc::clone(&busy));
-        let results = job.iter(0..20_000).map_async(calls, async move |_| {
+        let (all_busy, open) = (Barrier::new(PLACES), AtomicUsize::new(0));
+        let job = Job::new("busy", on_workers(2));
+        let results = job.iter(0..100 * PLACES).map_async(calls, async move |_| {
             assert!(open.fetch_add(1, SeqCst) < PLACES);
-            let start = Instant::now();
-            // Tokio rounds this up to its next millisecond.
-            sleep(Duration::from_micros(1)).await;
-            spent.fetch_add(start.elapsed().as_micros() as u64, SeqCst);
+            all_busy.wait().await;
             Ok(open.fetch_sub(1, SeqCst))
         });
         results.for_each(drop);
-        let elapsed = job.run().unwrap().elapsed;
-        let share = busy.load(SeqCst) as f64 / (PLACES as u128 * elapsed.as_micros()) as f64;
-        println!("{calls:?}: calls of {} µs took {share:.3} of the places", busy.load(SeqCst) / 20_000);
-        assert!(share > 0.5, "{calls:?} kept its places busy for {share:.2} of the time");
+        assert_eq!(job.run().unwrap().counts.written, 100 * PLACES as u64);
     }
 }

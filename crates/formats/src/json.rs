@@ -120,6 +120,8 @@ fn explain(json: &str, path: Option<&Path>, error: &serde_json::Error) -> Cause 
     let fault = match &syntax {
         _ if message == "recursion limit exceeded" => "it is nested too deeply; the limit is 254 levels".to_owned(),
         Some(syntax) => format!("not valid JSON: {syntax}").replace(" at line 1 column ", " at byte "),
+        // What `serde_json` says of an enum that is given a number, a list or null.
+        None if message == "expected value" => "it should be text that names one of the type's variants".to_owned(),
         None => message.to_owned(),
     };
     let cause = text::printable(&(field + &fault));

@@ -14,9 +14,11 @@ mod file;
 mod json;
 mod lines;
 mod named;
+mod number;
 
 pub use csv::{Csv, Header};
 pub use file::{Block, BlockDecoder, Extent, FileFormat, Framing, Layout};
 pub use json::Json;
 pub use lines::{ByLine, Lines};
 pub use named::{Compression, Format};
+pub use number::AnyNumber;

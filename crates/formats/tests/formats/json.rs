@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 use sluiceway_connector::Decoder;
-use sluiceway_formats::Json;
+use sluiceway_formats::{AnyNumber, Json};
 
 use crate::{assert_says, encode, read, values, verdicts};
 
@@ -71,6 +71,18 @@ fn big_integers_are_exact_and_an_unread_field_cannot_fail() {
 fn null_leaves_the_other_readings_alone() {
     let item = values::<Item>(Json, r#"{"id":1,"data":{"a":null,"b":0.5}}"#).remove(0);
     assert_eq!(Vec::from_iter(item.data.into_values()), [None, Some(0.5)]);
+}
+
+#[test]
+fn any_number_is_nan_for_all_else() {
+    let numbers = values::<Vec<AnyNumber>>(Json, r#"[1, -2, 0.5, null, true, "3", [4], {"a": [5]}, 6]"#).remove(0);
+    let numbers = numbers.iter().map(|number| number.0.to_string());
+    assert!(numbers.eq(["1", "-2", "0.5", "NaN", "NaN", "NaN", "NaN", "NaN", "6"]));
+}
+
+#[test]
+fn null_for_an_enum_says_what_it_should_be() {
+    assert_says(&verdicts(read::<Result<u8, u8>>(Json, "null")).1[0].1, "should be text that names one of");
 }
 
 #[test]
