@@ -62,8 +62,11 @@ fn placed<K: Key, L: Data, R: Data>(both: KeyedStream<K, Either<L, R>>) -> Keyed
     KeyedStream { stream: placed.part_of("join", "places"), key }
 }
 
+/// A key's records in one window.
+type Sides<L, R> = (Vec<L>, Vec<R>);
+
 fn multiply<K: Key, L: Data, R: Data, Out: Send + 'static>(
-    windows: Stream<Windowed<K, (Vec<L>, Vec<R>)>>,
+    windows: Stream<Windowed<K, Sides<L, R>>>,
     outer: Outer,
     combine: impl Fn(Option<&L>, Option<&R>) -> Option<Out> + Send + Sync + 'static,
 ) -> Stream<Out> {

@@ -12,8 +12,10 @@ use crate::{Data, Stream};
 #[must_use = "a broadcast does nothing until a stream uses it"]
 pub struct Broadcast<R, S> {
     updates: Stream<R>,
-    apply: Arc<dyn Fn(&mut S, R) + Send + Sync>,
+    apply: Apply<R, S>,
 }
+
+type Apply<R, S> = Arc<dyn Fn(&mut S, R) + Send + Sync>;
 
 /// Where a function puts its results for one record.
 pub struct Emitter<'a, U> {

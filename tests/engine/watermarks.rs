@@ -145,8 +145,8 @@ fn one_bad_clock_moves_no_watermark_and_is_named() {
 
 #[test]
 fn a_wrong_unit_is_warned_of_once_and_not_rejected() {
-    let cases: [(_, fn(i64) -> Timestamp, _); 2] = [
-        ("1511658000\n", Timestamp::from_millis, "probably seconds"),
+    let cases = [
+        ("1511658000\n", Timestamp::from_millis as fn(_) -> _, "probably seconds"),
         ("1511658000000\n", Timestamp::from_secs, "milliseconds are read as seconds"),
     ];
     for (line, unit, hint) in cases {

@@ -35,7 +35,7 @@ fn kill_repeatedly(folder: &Folder, command: &str, output: &str, size: u64) -> V
         let pace = format!("--parallelism {parallelism} --chunk-bytes {} --checkpoint-interval 2ms", 400 / parallelism);
         let mut job = folder.start(&format!("{command} {pace}"));
         // One in five waits for no progress, and so falls in the start, the restore or the replay.
-        if nth % 5 == 0 {
+        if nth.is_multiple_of(5) {
             pause_up_to(20, &mut random);
         } else {
             job.runs_until("more output", || folder.size(output) > size * nth / KILLS * 9 / 10);

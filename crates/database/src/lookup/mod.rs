@@ -20,6 +20,8 @@ use crate::dialect::TableName;
 
 /// The outcome of one query, which everyone who asks for that key meanwhile shares.
 type Answer<V> = Arc<OnceCell<Option<V>>>;
+/// The text of each of a key's columns.
+type KeyText = Vec<String>;
 
 /// Finds a table's rows by a unique key, as any serde type whose fields are named like its columns.
 ///
@@ -33,7 +35,7 @@ pub struct Lookup<V> {
 
 struct Cache<V> {
     /// Each with when it was asked for.
-    answers: Mutex<LruCache<Vec<String>, (Instant, Answer<V>)>>,
+    answers: Mutex<LruCache<KeyText, (Instant, Answer<V>)>>,
     ttl: Duration,
 }
 
