@@ -1,6 +1,7 @@
 //! How a job runs, as a struct and as command-line flags.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Command, FromArgMatches, ValueEnum};
@@ -8,6 +9,7 @@ use sluiceway_connector::{Error, Result};
 
 use crate::runtime::clock::WallClock;
 use crate::state::key::KEY_GROUPS;
+use crate::state::spill::{Budget, parse_size};
 use crate::{Location, parse_duration};
 
 /// The flags of a job with one input and one output. Put `#[command(flatten)]` on a field of this type.
@@ -39,6 +41,14 @@ pub struct Settings {
     /// Worker threads [default: the cores]
     #[arg(long, value_name = "N")]
     pub parallelism: Option<NonZeroUsize>,
+
+    /// For state and buffers, such as `256MiB`. Beyond it, state goes to disk [default: half the machine or container]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub memory: Option<u64>,
+
+    /// Where state goes that does not fit in memory [default: $TMPDIR, or /var/tmp]
+    #[arg(long, value_name = "FOLDER")]
+    pub scratch: Option<PathBuf>,
 
     /// A folder or `s3://BUCKET/PATH`. The same command run again resumes from it
     #[arg(long, value_name = "URI")]
@@ -88,6 +98,10 @@ pub struct Settings {
     #[arg(long, value_name = "BYTES", default_value_t = 256 << 10, hide = true)]
     pub chunk_bytes: usize,
 
+    /// What a worker's tables may hold, in place of their part of the memory. With 0, all state spills in every round
+    #[arg(long, value_name = "BYTES", hide = true)]
+    pub table_bytes: Option<usize>,
+
     #[arg(skip)]
     pub(crate) clock: WallClock,
 }
@@ -129,7 +143,7 @@ impl Settings {
         } else if self.checkpoint_interval.is_zero() {
             Err(Error::lasting("the checkpoint interval must not be zero"))
         } else {
-            Ok(())
+            Budget::check(self)
         }
     }
 }

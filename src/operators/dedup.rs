@@ -241,6 +241,7 @@ impl Memory {
                     *watermark = progress.watermark.max(*watermark);
                     seen.sweep(*watermark)?;
                 }
+                seen.tend(*watermark)?;
                 site.save_value(turn, watermark)?;
                 site.save_table(turn, seen, *watermark)
             }

@@ -40,7 +40,7 @@ impl<T: Data> Stream<T> {
                 queue.push(records);
 
                 let watermark = throttle.advance(&header, |target, budget| queue.affordable(target, budget)).await;
-                let records = queue.release(watermark);
+                let records = queue.release(watermark)?;
                 site.wake_for(turn, queue.earliest());
                 site.save_value(turn, &watermark)?;
                 site.save_table(turn, &mut queue, watermark)?;

@@ -65,6 +65,7 @@ impl<K: Key, T: Data> Expiring<KeyedStream<K, T>> {
                 swept = machine.watermark();
                 machine.table().forget(|keyed| keyed.0.expire(swept, ttl));
             }
+            machine.table().forget_spilled(|keyed| keyed.0.expire(swept, ttl))
         };
         keyed.add_process("expiring state", move || Ok(Forgetful { function: make()?, ttl }), sweep)
     }

@@ -81,7 +81,7 @@ pub(crate) struct Throttle {
 impl Throttle {
     pub(crate) fn new(site: &Site, reached: Timestamp) -> Self {
         // Results are smaller than their input, which a round takes a chunk of.
-        let budget = (site.settings().chunk_bytes / 4).max(1);
+        let budget = (site.settings().chunk_bytes / 4).clamp(1, site.ledger().budget.results);
         Self { channel: site.may_lag().then(|| site.channel()), budget, reached }
     }
 

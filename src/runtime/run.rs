@@ -17,6 +17,7 @@ use super::mesh::start_workers;
 use super::round::{CheckpointStart, Report, Round};
 use super::{snapshot, worker};
 use crate::Settings;
+use crate::state::spill::prepare_scratch;
 use crate::summary::{Outcome, Summary};
 
 /// What the threads of one attempt share.
@@ -59,6 +60,7 @@ impl Run {
         self.settings.check()?;
         self.graph.check(self.settings.checkpoints.is_some())?;
         Sinks::check_paths(&self.graph, &self.settings)?;
+        prepare_scratch(&self.settings)?;
         let mut checkpoints = self.open_checkpoints()?;
         let mut summary = self.attempt_until_done(checkpoints.as_mut())?;
         if let Some(checkpoints) = checkpoints {
@@ -141,8 +143,7 @@ impl Run {
         let outlets = sinks.open(graph, checkpoints.as_deref())?;
         *has_run = true;
 
-        let schedule =
-            checkpoints.as_deref().map(|store| Schedule::new(settings.checkpoint_interval, store.next_number()));
+        let schedule = checkpoints.as_deref().map(|store| Schedule::new(settings, store.next_number()));
         let (pace, clock) = (self.pace(sinks), settings.clock.clone());
         let leader = Leader::new(inputs, schedule, pace, clock, Arc::clone(&control), stopper.clone());
         let (finished_rounds, rounds) = channel();

@@ -20,6 +20,8 @@ use super::round::Turn;
 use super::run::Attempt;
 use super::stamp::just_after;
 use crate::Settings;
+use crate::state::Keeping;
+use crate::state::spill::Ledger;
 
 /// Takes rounds through the graph until the last is done or the attempt fails.
 pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
@@ -32,8 +34,9 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
         may_lag: attempt.graph.which_may_lag(),
         edges: RefCell::new(attempt.graph.edges.iter().map(|_| None).collect()),
         sources: RefCell::default(),
+        ledger: Ledger::new(&attempt.settings),
     });
-    let site = |step| Site { worker: Rc::clone(&worker), step, channels: Cell::new(0) };
+    let site = |step| Site { worker: Rc::clone(&worker), step, channels: Cell::new(0), keeping: RefCell::default() };
     let mut tasks: Vec<Task> = attempt.graph.steps.iter().enumerate().map(|(n, step)| (step.start)(site(n))).collect();
     // From here on only steps hold the edges, so one that no step reads has a single end.
     worker.edges.take();
@@ -80,6 +83,7 @@ struct Worker {
     /// Each a `Pipe<Batch<T>>`, while the steps are being connected.
     edges: RefCell<Vec<Option<Box<dyn Any>>>>,
     sources: RefCell<Vec<Pipe<Rc<Turn>>>>,
+    ledger: Rc<Ledger>,
 }
 
 /// Where a step runs: its place in the graph, on one worker.
@@ -87,6 +91,7 @@ pub(crate) struct Site {
     worker: Rc<Worker>,
     pub(crate) step: usize,
     channels: Cell<usize>,
+    pub(crate) keeping: RefCell<Keeping>,
 }
 
 impl Site {
@@ -100,6 +105,10 @@ impl Site {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.worker.attempt.settings
+    }
+
+    pub(crate) fn ledger(&self) -> &Rc<Ledger> {
+        &self.worker.ledger
     }
 
     pub(crate) fn graph(&self) -> &Graph {

@@ -7,6 +7,7 @@ use sluiceway_connector::{Result, codec};
 
 use super::key::{self, KEY_GROUPS};
 use super::map::Marks;
+use super::spill::Scale;
 use super::{Changes, NEVER, Table};
 
 /// How many keys the first filter is made for. Each next one takes twice as many.
@@ -111,5 +112,14 @@ impl Table for BloomTable {
             changes.put(key::first_hash(group), NEVER, &group, &self.groups[group])?;
         }
         Ok(self.groups.iter().filter(|filter| filter.count > 0).count() as u64)
+    }
+
+    fn items(&self) -> usize {
+        self.groups.iter().map(|group| group.filters.len()).sum()
+    }
+
+    /// Every key looks all over its filters, so they stay in memory, and leave that much less to other tables.
+    fn weigh(&self, scale: &mut Scale) {
+        self.groups.iter().flat_map(|group| &group.filters).for_each(|filter| scale.add(filter.0.num_bits() / 8));
     }
 }

@@ -8,11 +8,14 @@ use sluiceway_connector::{Result, codec};
 
 use super::collections::Shelf;
 use super::map::{KeyMap, Marks};
-use super::{Changes, Table, check_key, key};
+use super::spill::{Bucket, Disk, Row, Scale, Store, pairs};
+use super::{Changes, NEVER, Table, check_key, key};
 use crate::{Data, Key};
 
 /// Below this many keys, sweeping frees too little to be worth it.
 const MIN_SWEEP: usize = 4096;
+/// How many spilled keys a round checks for expiry, which is about as many as it has records.
+const FORGET_STRIDE: usize = 4096;
 
 /// A key that is absent has the default value, and a value that has gone back to the default takes no room for long.
 pub(crate) struct KeyedTable<K, V> {
@@ -26,6 +29,21 @@ pub(crate) struct KeyedTable<K, V> {
     shelf: Shelf<K>,
     /// By position, restored values that did not decode by themselves, as those with long lists do not.
     postponed: BTreeMap<usize, Vec<u8>>,
+    spilled: Spilled,
+}
+
+/// The keys on the disk, by hash. A hash that is in memory too is newer there.
+#[derive(Default)]
+struct Spilled {
+    store: Option<Box<Store>>,
+    /// How many keys are only there.
+    keys: usize,
+    /// The slots that came from there, and that must replace or delete their rows in the end.
+    recalled: Marks,
+    /// Whether checkpoints know every key there.
+    are_stored: bool,
+    /// The hash at which a search for expired keys goes on, and whether another must follow.
+    search: Option<(u64, bool)>,
 }
 
 impl<K: Key, V: Data + Default> KeyedTable<K, V> {
@@ -33,8 +51,47 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
         let mut blank = Vec::new();
         // If it cannot be encoded then nothing matches it, and the first checkpoint says why.
         let _ = key::encode(&V::default(), &mut blank);
-        let (map, changed, stored, postponed) = Default::default();
-        Self { map, changed, stored, blank, sweep_at: MIN_SWEEP, shelf: Shelf::new(), postponed }
+        let (map, changed, stored, postponed, spilled) = Default::default();
+        Self { map, changed, stored, blank, sweep_at: MIN_SWEEP, shelf: Shelf::new(), postponed, spilled }
+    }
+
+    /// Brings the keys with these hashes back from the disk. Whatever a round will touch must be named here first.
+    pub(crate) fn recall(&mut self, hashes: &mut dyn Iterator<Item = u64>) -> Result<()> {
+        if self.spilled.keys == 0 {
+            return Ok(());
+        }
+        for hash in hashes {
+            if let Some(store) = self.spilled.store.as_ref().filter(|_| !self.map.has_hash(hash))
+                && let Some(bucket) = store.get(&hash.to_be_bytes())?
+            {
+                self.take_in(hash, bucket.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_in(&mut self, hash: u64, bucket: &[u8]) -> Result<()> {
+        let Spilled { store: Some(store), keys, recalled, are_stored, .. } = &mut self.spilled else { return Ok(()) };
+        for (key, value) in pairs(bucket) {
+            let entry = self.shelf.recall(hash, key, value).map_err(|cause| store.scratch().unreadable(cause))?;
+            if let Some((key, value)) = entry {
+                let position = self.map.push(hash, key, value);
+                recalled.set(position);
+                self.stored.put(position, *are_stored);
+                *keys -= 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees the disk of what has come back from it.
+    pub(crate) fn tend(&mut self) -> Result<()> {
+        match &mut self.spilled {
+            Spilled { store: None, .. } => {}
+            Spilled { keys: 0, .. } => self.spilled = Spilled::default(),
+            Spilled { store: Some(store), keys, .. } => store.tend(*keys + self.map.len(), i64::MIN)?,
+        }
+        Ok(())
     }
 
     /// The position of the key, for [`change`](Self::change). It is valid until the next sweep.
@@ -54,7 +111,7 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
         &self.map
     }
 
-    /// Lets `forget` reset any values, and frees those for which it says that it did.
+    /// Lets `forget` reset any values in memory, and frees those for which it says that it did.
     pub(crate) fn forget(&mut self, forget: impl Fn(&mut V) -> bool) {
         for position in 0..self.map.len() {
             if forget(self.map.at(position).1) {
@@ -63,6 +120,37 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
         }
         self.sweep_at = MIN_SWEEP;
         self.sweep();
+        self.spilled.search = Some(self.spilled.search.map_or((0, false), |(next, _)| (next, true)));
+    }
+
+    /// Takes the last [`forget`](Self::forget) a little further over the disk.
+    pub(crate) fn forget_spilled(&mut self, forget: impl Fn(&mut V) -> bool) -> Result<()> {
+        let (Some((start, again)), Some(store)) = (self.spilled.search.take(), &self.spilled.store) else {
+            return Ok(());
+        };
+        let (mut expired, mut rows, mut next) = (Vec::new(), 0, None);
+        store.scan(&start.to_be_bytes()[..]..=&[u8::MAX; 8][..], &mut |hash, bucket| {
+            let hash = u64::from_be_bytes(hash.try_into().unwrap_or_default());
+            // A shelf of its own, as most are only looked at.
+            let mut shelf = Shelf::<K>::new();
+            for (key, value) in pairs(bucket).filter(|_| !self.map.has_hash(hash)) {
+                let entry = shelf.recall(hash, key, value).map_err(|cause| store.scratch().unreadable(cause))?;
+                if entry.is_some_and(|(_, mut value)| forget(&mut value)) {
+                    expired.push((hash, bucket.to_vec()));
+                    break;
+                }
+            }
+            rows += 1 + bucket.len() / 256;
+            next = hash.checked_add(1).filter(|_| rows >= FORGET_STRIDE);
+            Ok(next.is_none())
+        })?;
+        self.spilled.search = next.map(|next| (next, again)).or(again.then_some((0, false)));
+        let first = self.map.len();
+        expired.into_iter().try_for_each(|(hash, bucket)| self.take_in(hash, &bucket))?;
+        for position in first..self.map.len() {
+            self.changed.put(position, forget(self.map.at(position).1));
+        }
+        Ok(())
     }
 
     /// Frees the keys with default values, each time the table has doubled.
@@ -73,16 +161,19 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
             return;
         }
         let (changed, stored) = (std::mem::take(&mut self.changed), std::mem::take(&mut self.stored));
-        let (mut from, mut to) = (0, 0);
+        let (recalled, mut from, mut to) = (std::mem::take(&mut self.spilled.recalled), 0, 0);
         self.map.retain(|slot| {
             let (is_changed, is_stored) = (changed.contains(from), stored.contains(from));
-            // One that is stored stays until a checkpoint has recorded its deletion.
-            let keep = is_stored || !key::encodes_as(&slot.value, &self.blank);
+            // One that is stored stays until a checkpoint has recorded its deletion, and one recalled until a spill has.
+            let keep = is_stored || recalled.contains(from) || !key::encodes_as(&slot.value, &self.blank);
             if keep && is_changed {
                 self.changed.set(to);
             }
             if is_stored {
                 self.stored.set(to);
+            }
+            if recalled.contains(from) {
+                self.spilled.recalled.set(to);
             }
             from += 1;
             to += usize::from(keep);
@@ -125,6 +216,40 @@ impl<K: Key, V: Data + Default> Table for KeyedTable<K, V> {
             self.stored.put(position, !is_blank);
             (!is_blank || was_stored).then_some((slot.hash, &slot.key, (!is_blank).then_some(&slot.value)))
         });
-        Ok(self.shelf.save(changes, states)? + self.stored.count())
+        Ok(self.shelf.save(changes, states)? + self.stored.count() + self.spilled.keys as u64)
+    }
+
+    fn items(&self) -> usize {
+        self.map.len()
+    }
+
+    fn weigh(&self, scale: &mut Scale) {
+        self.map.weigh(scale);
+    }
+
+    fn spill(&mut self, disk: &Disk) -> Result<()> {
+        let (map, recalled) = (std::mem::take(&mut self.map), std::mem::take(&mut self.spilled.recalled));
+        let (order, mut bucket) = (map.by_hash(), Bucket::default());
+        let mut row = |same: &[(u64, usize)]| {
+            let mut is_needed = false;
+            for &(hash, position) in same {
+                let slot = &map.slots()[position];
+                let is_blank = key::encodes_as(&slot.value, &self.blank);
+                if !is_blank {
+                    self.shelf.spill(hash, &slot.key, &slot.value, &mut bucket)?;
+                    self.spilled.keys += 1;
+                }
+                is_needed |= !is_blank || recalled.contains(position);
+            }
+            Ok(is_needed.then(|| Row::new(&same[0].0.to_be_bytes(), &mut bucket)))
+        };
+        let mut rows = order.chunk_by(|a, b| a.0 == b.0).filter_map(|same| row(same).transpose()).peekable();
+        if rows.peek().is_some() {
+            Store::of(&mut self.spilled.store, disk, |_, _| NEVER)?.write(&mut rows)?;
+        }
+        self.shelf.has_spilled();
+        (self.changed, self.stored) = Default::default();
+        (self.sweep_at, self.spilled.are_stored) = (MIN_SWEEP, disk.has_checkpoints);
+        Ok(())
     }
 }

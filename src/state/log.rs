@@ -23,6 +23,7 @@ impl Address {
 #[derive(Default)]
 pub(super) struct Log {
     pages: Vec<Vec<u8>>,
+    bytes: usize,
 }
 
 impl Log {
@@ -35,6 +36,7 @@ impl Log {
             let usual = self.pages.last().map_or(FIRST_PAGE_BYTES, |page| PAGE_BYTES.min(2 * page.capacity()));
             Address::new(self.pages.len() + 1, 0)?;
             self.pages.push(Vec::with_capacity(usual.max(size)));
+            self.bytes += usual.max(size);
         }
         let address = self.end();
         let page = self.pages.last_mut()?;
@@ -47,6 +49,11 @@ impl Log {
     #[inline]
     pub(super) fn end(&self) -> Address {
         self.pages.last().and_then(|page| Address::new(self.pages.len() - 1, page.len())).unwrap_or_default()
+    }
+
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     #[inline]

@@ -1,8 +1,10 @@
 //! The hash map under every keyed table.
 
 use hashbrown::HashTable;
+use serde::Serialize;
 
 use super::key::spread;
+use super::spill::Scale;
 
 /// How many keys ahead to [`prefetch`](KeyMap::prefetch), so that a slot has arrived by its turn.
 pub(crate) const LOOKAHEAD: usize = 16;
@@ -44,6 +46,18 @@ impl<K, V> KeyMap<K, V> {
             slot.hash == hash && is_it(slot)
         };
         self.index.find(spread(hash), matches).map(|&position| position as usize)
+    }
+
+    /// Whether any key has this hash.
+    pub(crate) fn has_hash(&self, hash: u64) -> bool {
+        self.find(hash, |_| true).is_some()
+    }
+
+    /// Every slot's hash and position, in order.
+    pub(super) fn by_hash(&self) -> Vec<(u64, usize)> {
+        let mut order: Vec<_> = self.slots.iter().map(|slot| slot.hash).zip(0..).collect();
+        order.sort_unstable_by_key(|&(hash, _)| hash);
+        order
     }
 
     /// Starts to load the slot that most likely has this hash, and does not wait for it.
@@ -93,6 +107,11 @@ impl<K, V> KeyMap<K, V> {
         }
     }
 
+    pub(crate) fn reserve(&mut self, more: usize) {
+        self.index.reserve(more, |&other| spread(self.slots[other as usize].hash));
+        self.slots.reserve_exact(more);
+    }
+
     pub(crate) fn is_well_filled(&self) -> bool {
         self.slots.len() >= self.slots.capacity() / 4
     }
@@ -100,6 +119,16 @@ impl<K, V> KeyMap<K, V> {
     pub(crate) fn clear(&mut self) {
         self.index.clear();
         self.slots.clear();
+    }
+}
+
+impl<K: Serialize, V: Serialize> KeyMap<K, V> {
+    pub(super) fn weigh(&self, scale: &mut Scale) {
+        scale.add(self.index.allocation_size() + self.slots.capacity() * size_of::<Slot<K, V>>());
+        scale.add_heap(&self.slots, |slot, heap| {
+            heap.of(&slot.key);
+            heap.of(&slot.value);
+        });
     }
 }
 

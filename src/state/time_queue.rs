@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use sluiceway_checkpoint::Entry;
 use sluiceway_connector::{Result, Timestamp, codec};
 
+use super::spill::{Agenda, Disk, Scale};
 use super::{Changes, Table, key};
 use crate::Data;
 use crate::runtime::stamp::{Order, SplitId, Stamp, Stamped, just_before};
@@ -16,13 +17,17 @@ use crate::runtime::stamp::{Order, SplitId, Stamp, Stamped, just_before};
 /// Sorted runs, one for each batch. Nearly ordered input then costs a copy and no search, and a run is saved once.
 pub(crate) struct TimeQueue<T> {
     runs: BinaryHeap<Run<T>>,
+    /// The records in those.
     len: usize,
+    spilled: Agenda,
     /// Everything up to this time has left.
     released: Timestamp,
     /// Runs are numbered from a random start, which keeps their keys apart across workers and restarts.
     first_id: u128,
     pushed: u64,
     saved: u64,
+    /// How many runs and records have been pushed or restored, which tells about how many runs checkpoints hold.
+    totals: (u64, u64),
 }
 
 struct Run<T> {
@@ -40,9 +45,13 @@ fn sort_key(Stamp { time, order }: &Stamp) -> SortKey {
     (*time, order.split, order.index, order.branch)
 }
 
-impl<T> TimeQueue<T> {
+/// A record as checkpoints and the disk hold it.
+type Stored<T> = (SortKey, T);
+
+impl<T: Data> TimeQueue<T> {
     pub(crate) fn new(released: Timestamp) -> Self {
-        Self { runs: BinaryHeap::new(), len: 0, released, first_id: fastrand::u128(..), pushed: 0, saved: 0 }
+        let (runs, spilled, totals) = Default::default();
+        Self { runs, len: 0, spilled, released, first_id: fastrand::u128(..), pushed: 0, saved: 0, totals }
     }
 
     pub(crate) fn released(&self) -> Timestamp {
@@ -50,13 +59,29 @@ impl<T> TimeQueue<T> {
     }
 
     pub(crate) fn earliest(&self) -> Option<Timestamp> {
+        self.spilled.earliest(self.earliest_in_memory())
+    }
+
+    fn earliest_in_memory(&self) -> Option<Timestamp> {
         self.runs.peek().map(|run| run.head.0)
     }
 
     pub(crate) fn push(&mut self, mut records: Vec<Stamped<T>>) {
         records.sort_by_key(|(stamp, _)| sort_key(stamp));
+        self.count(records.len());
         self.add_run(records, Some(self.pushed));
         self.pushed += 1;
+    }
+
+    fn count(&mut self, records: usize) {
+        self.totals = (self.totals.0 + u64::from(records > 0), self.totals.1 + records as u64);
+    }
+
+    fn add_stored(&mut self, stored: Vec<Stored<T>>) {
+        let records = stored.into_iter().map(|((time, split, index, branch), record)| {
+            (Stamp { time, order: Order { watermark: Timestamp::MIN, split, index, branch } }, record)
+        });
+        self.add_run(records.collect(), None);
     }
 
     fn add_run(&mut self, records: Vec<Stamped<T>>, number: Option<u64>) {
@@ -69,6 +94,10 @@ impl<T> TimeQueue<T> {
 
     /// The latest time up to `limit` that releases no more than `budget` records, or else the earliest there is.
     pub(crate) fn affordable(&self, limit: Timestamp, budget: usize) -> Timestamp {
+        self.affordable_in_memory(self.spilled.affordable(limit, budget), budget)
+    }
+
+    fn affordable_in_memory(&self, limit: Timestamp, budget: usize) -> Timestamp {
         let fits = |time: i64| {
             let runs = self.runs.iter().filter(|run| run.head.0.millis() <= time);
             let due = runs.map(|run| run.records.as_slice().partition_point(|(stamp, _)| stamp.time.millis() <= time));
@@ -78,7 +107,7 @@ impl<T> TimeQueue<T> {
             return limit;
         }
         // Galloping, because the answer is near the earliest time and the limit may be the end of time.
-        let (mut time, mut step) = (self.earliest().unwrap_or(limit).millis(), 1_i64);
+        let (mut time, mut step) = (self.earliest_in_memory().unwrap_or(limit).millis(), 1_i64);
         while fits(time.saturating_add(step)) {
             (time, step) = (time + step, step.saturating_mul(2));
         }
@@ -86,10 +115,17 @@ impl<T> TimeQueue<T> {
     }
 
     /// The records up to `watermark` in order, each stamped as the first of its time that the watermark has passed.
-    pub(crate) fn release(&mut self, watermark: Timestamp) -> Vec<Stamped<T>> {
-        let mut out = Vec::new();
+    pub(crate) fn release(&mut self, watermark: Timestamp) -> Result<Vec<Stamped<T>>> {
         self.released = self.released.max(watermark);
-        while self.earliest().is_some_and(|time| time <= watermark) {
+        while let Some(page) = self.spilled.take(watermark)? {
+            self.add_stored(page);
+        }
+        Ok(self.take(watermark))
+    }
+
+    fn take(&mut self, watermark: Timestamp) -> Vec<Stamped<T>> {
+        let mut out = Vec::new();
+        while self.earliest_in_memory().is_some_and(|time| time <= watermark) {
             let Some(mut run) = self.runs.pop() else { break };
             // One run stays out of the heap, and takes turns with whichever is next.
             loop {
@@ -160,12 +196,10 @@ impl<T: Serialize> Serialize for Run<T> {
 
 impl<T: Data> Table for TimeQueue<T> {
     fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
-        let stored: Vec<(SortKey, T)> = codec::decode_whole(entry.value.unwrap_or_default())?;
-        let waiting = stored.into_iter().filter(|((time, ..), _)| *time > self.released);
-        let records = waiting.map(|((time, split, index, branch), record)| {
-            (Stamp { time, order: Order { watermark: Timestamp::MIN, split, index, branch } }, record)
-        });
-        self.add_run(records.collect(), None);
+        let mut stored: Vec<Stored<T>> = codec::decode_whole(entry.value.unwrap_or_default())?;
+        stored.retain(|((time, ..), _)| *time > self.released);
+        self.count(stored.len());
+        self.add_stored(stored);
         Ok(())
     }
 
@@ -179,6 +213,28 @@ impl<T: Data> Table for TimeQueue<T> {
             }
         }
         self.saved = self.pushed;
-        Ok(self.runs.len() as u64)
+        let (runs, records) = self.totals;
+        Ok(self.runs.len() as u64 + (self.spilled.len() as u64).div_ceil((records / runs.max(1)).max(1)))
+    }
+
+    fn items(&self) -> usize {
+        self.len
+    }
+
+    fn weigh(&self, scale: &mut Scale) {
+        for run in &self.runs {
+            scale.add(size_of::<Run<T>>() + run.capacity * size_of::<Stamped<T>>());
+            scale.add_heap(run.records.as_slice(), |(_, record), heap| heap.of(record));
+        }
+    }
+
+    fn spill(&mut self, disk: &Disk) -> Result<()> {
+        // A few pages at a time, so that merging takes no second copy.
+        while self.len > 0 {
+            let records = self.take(self.affordable_in_memory(Timestamp::MAX, 16 * Agenda::page_items(disk)));
+            let stored: Vec<Stored<_>> = records.iter().map(|(stamp, record)| (sort_key(stamp), record)).collect();
+            self.spilled.put(disk, &stored, |((time, ..), _)| *time)?;
+        }
+        Ok(())
     }
 }

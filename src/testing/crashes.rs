@@ -9,6 +9,7 @@ use sluiceway_connector::{Error, Result, codec};
 
 use super::ledger::Ledger;
 use super::ration::Ration;
+use super::spilling;
 use crate::{Counts, Data, Job, Settings, Stream};
 
 const MAX_WORKERS: usize = 4;
@@ -16,8 +17,8 @@ const MAX_WORKERS: usize = 4;
 /// Runs a job under seeded crashes and rescales, and reports the first difference from an undisturbed run.
 ///
 /// The job is described anew for each start, as a new process would do it, and goes on from a real checkpoint in a
-/// temporary folder. The seed fixes where in the input the checkpoints and crashes fall, the number of workers, and
-/// the size of chunks.
+/// temporary folder. The seed fixes where in the input the checkpoints and crashes fall, the number of workers, the
+/// size of chunks, and in which starts all state spills to disk.
 ///
 /// ```
 /// use sluiceway::testing::Crashes;
@@ -91,7 +92,7 @@ impl Crashes {
         let (ledger, portion) = (Ledger::default(), input_bytes / 5 + 1);
         let mut workers = rng.usize(1..=MAX_WORKERS);
         loop {
-            let settings = Settings {
+            let mut settings = Settings {
                 parallelism: NonZeroUsize::new(workers),
                 checkpoints: Some(folder.path().display().to_string()),
                 checkpoint_interval: Duration::from_secs(86_400),
@@ -100,6 +101,10 @@ impl Crashes {
             };
             let ration = Ration::new([rng.usize(1..=portion), rng.usize(1..=portion), rng.usize(..=portion / 2)]);
             let _ = write!(story, "on {workers} worker{}", if workers == 1 { "" } else { "s" });
+            if rng.u8(..3) == 0 {
+                settings = spilling(settings);
+                story.push_str(", spilling");
+            }
             match start(describe, settings, &ration, &ledger) {
                 Err(error) if error == Ration::crash() => story.push_str(", crashed, "),
                 outcome => return outcome.map(|counts| Results { output: ledger.take(), counts }),

@@ -18,11 +18,12 @@ use crate::runtime::pipe::both;
 use crate::runtime::round::Turn;
 use crate::runtime::stamp::{Merged, NO_TIME, Stamp, Stamped, just_after, separate_siblings};
 use crate::runtime::worker::Site;
+use crate::state::Table;
 use crate::state::key;
 use crate::state::outline::outline;
 use crate::state::panes::{PaneTable, Span};
 use crate::stream::Port;
-use crate::{Key, Stream};
+use crate::{Data, Key, Stream};
 
 /// Aggregates `stream` by window and by `key`, and emits what `report` makes of each worker's keys.
 pub(super) fn aggregate<K, T, W, A, R>(
@@ -66,7 +67,7 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
     site.restore_table(&mut panes)?;
     let next = windows.first_ending_after(in_range(just_after(restored)));
     let slider = Slider::new(A::COMBINING, windows.overlap());
-    let mut firing = Firing { step: site.step, windows, panes, slider, report, next, changed: true };
+    let mut firing = Firing { step: site.step, windows, panes, slider, report, next, changed: true, is_stale: false };
     let mut throttle = Throttle::new(site, restored);
 
     let route = async {
@@ -91,13 +92,16 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
     let collect = async {
         loop {
             let Arrival { header, parts, .. } = gather.next().await;
+            if firing.panes.has_spilled() {
+                for &(_, (hash, span, ..)) in parts.iter().flatten() {
+                    panes_of(span, A::COMBINING).try_for_each(|span| firing.panes.recall(span, hash))?;
+                }
+            }
             let (start, add) = (|input| aggregate.start(input), |sum: &mut _, input| aggregate.add(sum, input));
             let add = |(_, (hash, span, key, input)): Stamped<(u64, Span, K, A::Input)>| match A::COMBINING {
-                Combining::Separately => (span.first..=span.last).for_each(|only| {
-                    let pane = firing.panes.pane(Span { first: only, last: only });
-                    pane.update(hash, key.clone(), input.clone(), start, add);
-                }),
-                _ => firing.panes.pane(span).update(hash, key, input, start, add),
+                Combining::Separately => panes_of(span, A::COMBINING)
+                    .for_each(|span| firing.panes.update((span, hash, key.clone()), input.clone(), start, add)),
+                _ => firing.panes.update((span, hash, key), input, start, add),
             };
             if A::IGNORES_ORDER {
                 parts.into_iter().flatten().for_each(add)
@@ -106,14 +110,25 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
             }
 
             let watermark = throttle.advance(&header, |target, budget| firing.affordable(target, budget)).await;
-            let records = firing.fire(aggregate, watermark);
+            let records = firing.fire(aggregate, watermark)?;
+            firing.panes.tend()?;
             site.wake_for(&header.turn, firing.next_due().map(|number| windows.window(number).last()));
             site.save_value(&header.turn, &watermark)?;
             site.save_table(&header.turn, &mut firing.panes, watermark)?;
+            if firing.panes.items() == 0 && firing.panes.has_spilled() {
+                firing.drop_totals(A::COMBINING);
+            }
             output.send(header.reached(watermark).with(records));
         }
     };
     both(route, collect).await
+}
+
+/// The panes that a record of this span is added to.
+fn panes_of(span: Span, combining: Combining) -> impl Iterator<Item = Span> {
+    let is_shared = combining != Combining::Separately;
+    let lasts = if is_shared { span.last } else { span.first }..=span.last;
+    lasts.map(move |last| Span { first: if is_shared { span.first } else { last }, last })
 }
 
 fn in_range(time: Timestamp) -> Timestamp {
@@ -161,9 +176,11 @@ struct Firing<'a, K, S, W, E, R> {
     next: i64,
     /// Whether a pane has come or gone since the last window.
     changed: bool,
+    /// Whether the slider is empty although panes have entered, because they have spilled.
+    is_stale: bool,
 }
 
-impl<K: Key, S: Clone, W: Windows, E, R> Firing<'_, K, S, W, E, R> {
+impl<K: Key, S: Data + Clone, W: Windows, E, R> Firing<'_, K, S, W, E, R> {
     /// The next window with any record in it.
     fn next_due(&self) -> Option<i64> {
         match self.panes.entered().len() {
@@ -172,25 +189,44 @@ impl<K: Key, S: Clone, W: Windows, E, R> Firing<'_, K, S, W, E, R> {
         }
     }
 
-    fn fire<T, A>(&mut self, aggregate: &A, watermark: Timestamp) -> Vec<Stamped<R::Out>>
+    fn fire<T, A>(&mut self, aggregate: &A, watermark: Timestamp) -> Result<Vec<Stamped<R::Out>>>
     where
         A: Aggregate<T, State = S>,
         R: Report<K, A::Out>,
     {
         let mut out = Vec::new();
         while let Some(number) = self.next_due().filter(|&number| self.windows.window(number).last() <= watermark) {
-            let window = self.windows.window(number);
-            let entering: Vec<_> = std::iter::from_fn(|| self.panes.enter(number)).collect();
-            let mut emit = |index, result| out.push((Stamp::fired(self.step, window.last(), index), result));
+            let (step, window) = (self.step, self.windows.window(number));
+            let mut entering: Vec<_> = std::iter::from_fn(|| self.panes.enter(number)).collect();
+            let mut emit = |index, result| out.push((Stamp::fired(step, window.last(), index), result));
             let is_same = !self.changed && entering.is_empty() && !self.slider.regroups_at(number);
-            if !(is_same && self.report.repeat(window, &mut emit)) {
+            if let Some(slices) = self.panes.recall_entered()? {
+                // Each slice reports as a worker would that had only those keys.
+                self.drop_totals(A::COMBINING);
+                for hashes in &slices {
+                    let (panes, mut slider) =
+                        (self.panes.slice(hashes)?, Slider::new(A::COMBINING, self.windows.overlap()));
+                    if panes.entered_entries() > 0 {
+                        slider.enter(aggregate, &panes, &Vec::from_iter(panes.entered()), number);
+                        slider.report(aggregate, &panes, window, &mut self.report, &mut emit);
+                    }
+                }
+            } else if self.is_stale || !(is_same && self.report.repeat(window, &mut emit)) {
+                if std::mem::take(&mut self.is_stale) {
+                    entering = self.panes.entered().collect();
+                }
                 self.slider.enter(aggregate, &self.panes, &entering, number);
                 self.slider.report(aggregate, &self.panes, window, &mut self.report, &mut emit);
             }
             self.changed = self.panes.leave(number, |pane| self.slider.leave(aggregate, pane));
             self.next = number + 1;
         }
-        out
+        Ok(out)
+    }
+
+    /// The next window makes them afresh, as after a restore.
+    fn drop_totals(&mut self, combining: Combining) {
+        (self.slider, self.is_stale) = (Slider::new(combining, self.windows.overlap()), true);
     }
 
     /// Plays the coming windows through, counting entries only, until the budget is spent.
@@ -207,7 +243,7 @@ impl<K: Key, S: Clone, W: Windows, E, R> Firing<'_, K, S, W, E, R> {
         loop {
             let closes = self.windows.window(number).last();
             while let Some(span) = waiting.next_if(|span| span.first <= number && closes < target) {
-                let len = self.panes.get(span).len();
+                let len = self.panes.len(span);
                 leaving.push(Reverse((span.last, len)));
                 (entries, changed) = (entries + len, true);
             }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::harness::{Folder, Running, assert_same_rows, rows};
+use crate::memory::quick_scratch;
 
 pub(crate) struct Case {
     pub(crate) folder: Folder,
@@ -38,9 +39,12 @@ pub(crate) fn copy(from: &Path, to: &Path) {
 fn passes_its_cases(example: &str) {
     let names: Vec<_> = fs::read_dir(data("cases").join(example)).unwrap().flatten().collect();
     assert!(!names.is_empty());
+    let scratch = quick_scratch();
     for name in names.iter().map(|entry| entry.file_name().into_string().unwrap()) {
         let Case { folder, command, expected } = Case::new(example, &name);
-        for flags in ["--parallelism 1", "--parallelism 3", "--parallelism 3 --chunk-bytes 500"] {
+        let spilling =
+            format!("--parallelism 2 --chunk-bytes 2000 --table-bytes 0 --scratch {}", scratch.path().display());
+        for flags in ["--parallelism 1", "--parallelism 3", "--parallelism 3 --chunk-bytes 500", &spilling] {
             println!("{name} {flags}");
             assert_same_rows(&folder.run(&format!("{command} {flags}")).success("finished").rows(), &expected);
         }

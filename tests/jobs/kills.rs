@@ -1,8 +1,9 @@
-//! SIGKILL at random moments, with another parallelism after each, changes neither the rows nor the summary.
+//! SIGKILL at random moments, with another parallelism and budget after each, changes neither the rows nor the summary.
 
 use std::collections::BTreeSet;
 
 use crate::harness::{Folder, Workload, assert_same_rows, next_parallelism, pause_up_to, rows};
+use crate::memory::quick_scratch;
 
 const KILLS: u64 = 50;
 
@@ -14,10 +15,14 @@ fn survives_kills(workload: Workload, flags: &str, output: &str, checkpoints: fn
         let undisturbed = folder.run(&command).success("finished");
         let size = undisturbed.stdout.len() as u64;
 
-        let command = format!("{command} --output {output} --checkpoints {}", checkpoints());
+        let scratch = quick_scratch();
+        let places =
+            format!("--output {output} --checkpoints {} --scratch {}", checkpoints(), scratch.path().display());
+        let command = format!("{command} {places}");
         let sizes = kill_repeatedly(&folder, &command, output, size);
         assert_eq!(folder.run(&command).success("finished").counts(), undisturbed.counts());
         assert_same_rows(&rows(&folder.read(output)), &undisturbed.rows());
+        assert_eq!(scratch.path().read_dir().unwrap().count(), 0, "scratch files were left");
 
         println!("{records} records, killed at these of {size} bytes: {sizes:?}");
         assert!(sizes.is_sorted(), "output was taken back");
@@ -33,7 +38,8 @@ fn kill_repeatedly(folder: &Folder, command: &str, output: &str, size: u64) -> V
     let kill = |nth: u64| {
         parallelism = next_parallelism(parallelism, &mut random);
         let pace = format!("--parallelism {parallelism} --chunk-bytes {} --checkpoint-interval 2ms", 400 / parallelism);
-        let mut job = folder.start(&format!("{command} {pace}"));
+        let room = ["", "", "--table-bytes 0", "--table-bytes 20000"][nth as usize % 4];
+        let mut job = folder.start(&format!("{command} {pace} {room}"));
         // One in five waits for no progress, and so falls in the start, the restore or the replay.
         if nth.is_multiple_of(5) {
             pause_up_to(20, &mut random);

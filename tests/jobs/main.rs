@@ -7,5 +7,6 @@ mod damage;
 mod errors;
 mod harness;
 mod kills;
+mod memory;
 mod stopping;
 mod stored;

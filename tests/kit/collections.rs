@@ -2,8 +2,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sluiceway::testing::Crashes;
-use sluiceway::{Data, Job, StateList, StateMap};
+use sluiceway::testing::{Crashes, spilling};
+use sluiceway::{Data, Job, Settings, StateList, StateMap};
 
 use crate::{MINUTE, at, checkpointed, in_order, stored};
 
@@ -63,7 +63,11 @@ fn they_expire_with_their_key() {
 
 /// Resumes a job with one key, changes its state once and stops. Returns the entries and bytes then stored.
 fn resume<S: Data + Default>(folder: &Path, workers: usize, change: fn(&mut S)) -> (u64, u64) {
-    let job = Job::new("hot key", checkpointed(workers, folder));
+    resume_with(checkpointed(workers, folder), folder, change)
+}
+
+fn resume_with<S: Data + Default>(settings: Settings, folder: &Path, change: fn(&mut S)) -> (u64, u64) {
+    let job = Job::new("hot key", settings);
     let (feed, stream) = job.channel(1);
     let done = stream.key_by(|()| 1).map_with_state(move |(), state| change(state)).into_channel(1);
     let running = job.spawn();
@@ -96,6 +100,13 @@ fn a_checkpoint_holds_only_what_changed_in_a_huge_key() {
     assert_eq!(entries, 40_000);
     assert!(bytes.abs_diff(whole) < 500, "{whole} bytes became {bytes}");
 
+    // The key goes to the disk as it is restored, comes back, and goes again.
+    let (entries, spilled) =
+        resume_with(spilling(checkpointed(2, folder.path())), folder.path(), |Both { map, .. }| {
+            map.insert(501, 7);
+        });
+    assert!(entries == 40_000 && spilled.abs_diff(bytes) < 500, "{bytes} bytes became {spilled} in {entries} entries");
+
     #[derive(Default, Serialize, Deserialize)]
     struct WithoutTheMap {
         list: StateList<u32>,
@@ -109,7 +120,11 @@ fn a_checkpoint_holds_only_what_changed_in_a_huge_key() {
 
 #[test]
 fn a_vec_can_become_a_list() {
-    let folder = tempfile::tempdir().unwrap();
-    assert_eq!(resume(folder.path(), 1, |list: &mut Vec<u32>| list.extend(0..100)).0, 1);
-    assert_eq!(resume(folder.path(), 1, |list: &mut StateList<u32>| assert_eq!(list.len(), 100)).0, 101);
+    for room in [std::convert::identity, spilling] {
+        let folder = tempfile::tempdir().unwrap();
+        let check = |list: &mut StateList<u32>| assert_eq!(list.len(), 100);
+        assert_eq!(resume(folder.path(), 1, |list: &mut Vec<u32>| list.extend(0..100)).0, 1);
+        assert_eq!(resume_with(room(checkpointed(1, folder.path())), folder.path(), check).0, 101);
+        assert_eq!(resume(folder.path(), 1, check).0, 101);
+    }
 }

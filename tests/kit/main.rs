@@ -6,6 +6,7 @@ mod crashes;
 mod functions;
 mod harness;
 mod in_tokio;
+mod memory;
 mod training;
 mod ttl;
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::{Deserialize, Serialize};
+use sluiceway::testing::spilling;
 use sluiceway::window::{Timing, Window};
 use sluiceway::{Counts, Job, KeyedStream, Outcome, Settings, Stream, Timestamp, Watermarks};
 
@@ -80,7 +81,7 @@ impl Input {
         self.split(job, 0).union(self.split(job, 1)).key_by(|event| event.key)
     }
 
-    /// The job's rows, key by key, and its counts. They must be the same on any workers and across stops.
+    /// The job's rows, key by key, and its counts. They must be the same on any workers, on disk and across stops.
     pub(crate) fn run(&self, describe: &dyn Fn(&Job) -> Stream<Row>) -> (Vec<Row>, Counts) {
         let timed =
             |job: &Job| describe(job).with_time().map(|(time, row)| Row { time: time.map(Timestamp::millis), ..row });
@@ -93,11 +94,16 @@ impl Input {
         let (alone, mut rows) = run(settings(1, 1 << 18), i64::MAX);
         let (shared, shared_rows) = run(settings(3, 64), i64::MAX);
         assert_eq!((&shared_rows, &shared.counts), (&rows, &alone.counts));
+        let (spilled, spilled_rows) = run(spilling(settings(1, 512)), i64::MAX);
+        assert_eq!((&spilled_rows, &spilled.counts), (&rows, &alone.counts));
 
         let (folder, mut resumed_rows) = (tempfile::tempdir().unwrap(), Vec::new());
         for start in 0.. {
             let mut settings = settings([1, 3, 2, 4][start % 4], 64 << (start / 4 % 3));
             settings.checkpoints = Some(folder.path().display().to_string());
+            if start % 3 == self.stride as usize % 3 {
+                settings = spilling(settings);
+            }
             let (summary, more) = run(settings, self.stride << start.min(20));
             resumed_rows.extend(more);
             if summary.outcome != Outcome::Stopped {

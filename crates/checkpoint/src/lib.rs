@@ -45,4 +45,4 @@ pub use manifest::StoredStep;
 pub use restored::Restored;
 pub use snapshot::{Snapshot, StepSnapshot, TableChanges};
 pub use start::{Conditions, Options};
-pub use state::{Entry, Segment};
+pub use state::{Entry, Fetch, Segment};

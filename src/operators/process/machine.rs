@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
+use sluiceway_checkpoint::Entry;
 use sluiceway_connector::{Cause, Error, Result, Timestamp};
 
 use super::timers::{TimerQueue, TimerSet};
@@ -11,6 +12,8 @@ use super::{Context, Process};
 use crate::runtime::stamp::{SplitId, Stamp, Stamped};
 use crate::state::keyed::KeyedTable;
 use crate::state::map::{KeyMap, LOOKAHEAD};
+use crate::state::spill::{Disk, Scale};
+use crate::state::{Changes, Table};
 use crate::{Counters, Key};
 
 /// Timers may set this many more, for each that was pending, while no input moves time on. More means for ever.
@@ -52,6 +55,8 @@ pub(crate) struct Machine<K, T, P: Process<K, T>> {
     step: usize,
     table: KeyedTable<K, Keyed<P::State>>,
     effects: Effects<P::Out>,
+    /// How many restored keys have had their timers queued.
+    scheduled: usize,
     /// How many more timers may fire after the end of the input.
     allowance: usize,
     runaway: bool,
@@ -62,7 +67,16 @@ impl<K: Key, T, P: Process<K, T>> Machine<K, T, P> {
     pub(crate) fn new(function: P, step: usize, watermark: Timestamp) -> Self {
         let (out, rejects, counters, queues, overdue) = Default::default();
         let effects = Effects { out, rejects, counters, queues, overdue, watermark, now: Timestamp::MIN, ended: false };
-        Self { function, step, table: KeyedTable::new(), effects, allowance: 0, runaway: false, input: PhantomData }
+        Self {
+            function,
+            step,
+            table: KeyedTable::new(),
+            effects,
+            scheduled: 0,
+            allowance: 0,
+            runaway: false,
+            input: PhantomData,
+        }
     }
 
     #[inline]
@@ -78,12 +92,13 @@ impl<K: Key, T, P: Process<K, T>> Machine<K, T, P> {
         self.effects.watermark
     }
 
-    pub(crate) fn schedule_restored_timers(&mut self) {
-        for slot in self.table.map().slots() {
-            for (timers, queue) in slot.value.1.iter().zip(&mut self.effects.queues) {
-                timers.iter().for_each(|time| queue.push(time, slot.hash));
-            }
-        }
+    /// Brings back from the disk these keys, and the timers up to these times by clock, with their keys.
+    ///
+    /// All else here knows only memory, so this must come first.
+    pub(crate) fn recall(&mut self, hashes: impl Iterator<Item = u64>, limits: [Timestamp; 2]) -> Result<()> {
+        self.effects.queues.iter_mut().zip(limits).try_for_each(|(queue, limit)| queue.recall(limit))?;
+        let due = self.effects.queues.iter().zip(limits).flat_map(|(queue, limit)| queue.due_by(limit));
+        self.table.recall(&mut hashes.chain(due))
     }
 
     /// Fires the wall timers that are due, ahead of the round's records.
@@ -201,6 +216,43 @@ impl<K: Key, T, P: Process<K, T>> Machine<K, T, P> {
         if !cx.effects.overdue.is_empty() {
             self.runaway |= !fire_overdue(&self.function, state, &mut cx);
         }
+    }
+}
+
+/// Its keys, and the queues that are derived from them.
+impl<K: Key, T, P: Process<K, T>> Table for Machine<K, T, P> {
+    fn restore(&mut self, entry: Entry<'_>) -> Result<()> {
+        self.table.restore(entry)
+    }
+
+    fn finish_restoring(&mut self) -> Result<()> {
+        self.table.finish_restoring()?;
+        let slots = self.table.map().slots();
+        for slot in &slots[std::mem::replace(&mut self.scheduled, slots.len())..] {
+            for (timers, queue) in slot.value.1.iter().zip(&mut self.effects.queues) {
+                timers.iter().for_each(|time| queue.push(time, slot.hash));
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, changes: &mut Changes) -> Result<u64> {
+        self.table.save(changes)
+    }
+
+    fn items(&self) -> usize {
+        self.table.items() + self.effects.queues.iter().map(TimerQueue::items).sum::<usize>()
+    }
+
+    fn weigh(&self, scale: &mut Scale) {
+        self.table.weigh(scale);
+        self.effects.queues.iter().for_each(|queue| queue.weigh(scale));
+    }
+
+    fn spill(&mut self, disk: &Disk) -> Result<()> {
+        self.scheduled = 0;
+        self.table.spill(disk)?;
+        self.effects.queues.iter_mut().try_for_each(|queue| queue.spill(disk))
     }
 }
 

@@ -64,7 +64,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         self,
         make: impl Fn() -> Result<P, Cause> + Send + Sync + 'static,
     ) -> Stream<P::Out> {
-        self.add_process("state", make, |_: &mut Machine<K, T, P>| {})
+        self.add_process("state", make, |_: &mut Machine<K, T, P>| Ok(()))
     }
 
     /// Each worker has its own clone of `after_round`.
@@ -72,7 +72,7 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
         self,
         holds: &str,
         make: impl Fn() -> Result<P, Cause> + Send + Sync + 'static,
-        after_round: impl FnMut(&mut Machine<K, T, P>) + Clone + Send + Sync + 'static,
+        after_round: impl FnMut(&mut Machine<K, T, P>) -> Result<()> + Clone + Send + Sync + 'static,
     ) -> Stream<P::Out> {
         let Self { stream, key } = self;
         let role = Role::stateful("process", format!("{holds} keyed by {}", outline::<K>()), Interleaving::Matters);
@@ -86,15 +86,14 @@ impl<K: Key, T: Data> KeyedStream<K, T> {
 async fn run<K: Key, T: Data, P: Process<K, T>>(
     site: &Site,
     function: P,
-    mut after_round: impl FnMut(&mut Machine<K, T, P>),
+    mut after_round: impl FnMut(&mut Machine<K, T, P>) -> Result<()>,
     key_of: &KeyOf<K, T>,
     input: Port<T>,
     output: Port<P::Out>,
 ) -> Result<()> {
     let (mut scatter, mut gather) = shuffle(site);
     let mut machine = Machine::new(function, site.step, site.restore_value()?.unwrap_or(Timestamp::MIN));
-    site.restore_table(machine.table())?;
-    machine.schedule_restored_timers();
+    site.restore_table(&mut machine)?;
     let mut throttle = Throttle::new(site, machine.watermark());
     let route = async {
         loop {
@@ -112,6 +111,8 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
         loop {
             let Arrival { header, parts, all_empty } = gather.next().await;
             let (turn, progress) = (&header.turn, header.progress);
+            let hashes = parts.iter().flatten().map(|&(_, (hash, _))| hash);
+            machine.recall(hashes, [if all_empty { Timestamp::MIN } else { progress.watermark }, turn.round.now])?;
             machine.start_round(turn.round.now, parts.iter().map(Vec::len).sum());
             let records = Merged::new(parts);
             let mut upcoming = records.preview(|&(hash, _)| hash).into_iter().skip(LOOKAHEAD);
@@ -126,8 +127,11 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
                 true => throttle.advance(&header, |target, budget| machine.affordable(target, budget)).await,
                 false => throttle.keep_up(&header),
             };
+            let wall_limit = if watermark == Timestamp::MAX { watermark } else { Timestamp::MIN };
+            machine.recall(std::iter::empty(), [watermark, wall_limit])?;
             let records = machine.end_round(watermark, progress.has_ended());
-            after_round(&mut machine);
+            after_round(&mut machine)?;
+            machine.table().tend()?;
             turn.report().counts.counters += &machine.take_counters();
             for (stamp, cause) in machine.take_rejects() {
                 turn.reject(&stamp, cause, None);
@@ -138,7 +142,7 @@ async fn run<K: Key, T: Data, P: Process<K, T>>(
             site.wake_for(turn, next_timer);
             next_wall_timer.into_iter().for_each(|time| turn.wake_at(time));
             site.save_value(turn, &watermark)?;
-            site.save_table(turn, machine.table(), Timestamp::MIN)?;
+            site.save_table(turn, &mut machine, Timestamp::MIN)?;
             output.send(header.reached(watermark).with(records));
         }
     };

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use sluiceway_connector::Timestamp;
+use sluiceway_connector::{Result, Timestamp};
+
+use crate::state::spill::{Agenda, Disk, Scale};
 
 /// Marks a free place in a [`TimerSet`]. No timer is that early, because it would be due at once.
 const FREE: Timestamp = Timestamp::MIN;
@@ -91,6 +93,8 @@ pub(super) struct TimerQueue {
     earliest: Option<Timestamp>,
     spare: Vec<u64>,
     len: usize,
+    /// Only [`recall`](Self::recall) brings these within reach of [`pop`](Self::pop).
+    spilled: Agenda,
 }
 
 impl TimerQueue {
@@ -107,13 +111,12 @@ impl TimerQueue {
         }
     }
 
-    #[inline]
     pub(super) fn earliest(&self) -> Option<Timestamp> {
-        self.earliest
+        self.spilled.earliest(self.earliest)
     }
 
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.len + self.spilled.len()
     }
 
     /// The earliest time up to `limit`, with its hashes in order. Give them back by [`recycle`](Self::recycle).
@@ -142,12 +145,45 @@ impl TimerQueue {
 
     /// The time by which about `budget` timers are due, or `limit` if that is sooner.
     pub(super) fn affordable(&self, limit: Timestamp, budget: usize) -> Timestamp {
-        let mut due = 0;
+        let (limit, mut due) = (self.spilled.affordable(limit, budget), 0);
         let mut times = self.due.range(..=limit);
         let over_budget = times.find(|(_, hashes)| {
             due += hashes.len();
             due >= budget
         });
         over_budget.map_or(limit, |(&time, _)| time)
+    }
+
+    /// Brings the timers up to `limit` back from the disk.
+    pub(super) fn recall(&mut self, limit: Timestamp) -> Result<()> {
+        while let Some(page) = self.spilled.take(limit)? {
+            page.into_iter().for_each(|(time, hash)| self.push(time, hash));
+        }
+        Ok(())
+    }
+
+    /// The hashes in memory that are due by `limit`.
+    pub(super) fn due_by(&self, limit: Timestamp) -> impl Iterator<Item = u64> {
+        self.due.range(..=limit).flat_map(|(_, hashes)| hashes).copied()
+    }
+
+    pub(super) fn items(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn weigh(&self, scale: &mut Scale) {
+        // A time has its place in a node of the tree, and a list with room for four.
+        scale.add(self.due.len() * 96 + self.len * 12);
+    }
+
+    pub(super) fn spill(&mut self, disk: &Disk) -> Result<()> {
+        (self.earliest, self.len) = (None, 0);
+        let times = std::mem::take(&mut self.due).into_iter();
+        let mut timers = times.flat_map(|(time, hashes)| hashes.into_iter().map(move |hash| (time, hash))).peekable();
+        while timers.peek().is_some() {
+            let page: Vec<_> = timers.by_ref().take(Agenda::page_items(disk)).collect();
+            self.spilled.put(disk, &page, |&(time, _)| time)?;
+        }
+        Ok(())
     }
 }

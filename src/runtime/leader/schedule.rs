@@ -2,15 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-/// Output that waits for a checkpoint is held in memory. This much brings the checkpoint forward.
-const EARLY_CHECKPOINT_BYTES: usize = 8 << 20;
-/// This much pauses the sources until the checkpoint before it is out of the way.
+use crate::Settings;
+use crate::state::spill::Budget;
+
+/// Output that waits for a checkpoint is held in memory. This much, or less under a small budget, pauses the sources
+/// until the checkpoint before it is out of the way. A quarter of that brings the checkpoint forward.
 const PAUSE_BYTES: usize = 32 << 20;
 /// A job with nothing new still checkpoints this often, which keeps brokers from forgetting its progress.
 const QUIET_INTERVAL: Duration = Duration::from_secs(600);
 
 pub(crate) struct Schedule {
     interval: Duration,
+    pause_bytes: usize,
     next_number: u64,
     last_start: Instant,
     running: usize,
@@ -21,8 +24,17 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub(crate) fn new(interval: Duration, next_number: u64) -> Self {
-        Self { interval, next_number, last_start: Instant::now(), running: 0, changed: false, urgent: false }
+    pub(crate) fn new(settings: &Settings, next_number: u64) -> Self {
+        let (interval, pause_bytes) = (settings.checkpoint_interval, PAUSE_BYTES.min(Budget::of(settings).output));
+        Self {
+            interval,
+            pause_bytes,
+            next_number,
+            last_start: Instant::now(),
+            running: 0,
+            changed: false,
+            urgent: false,
+        }
     }
 
     /// The number of the checkpoint that the round being planned takes, if it takes one.
@@ -50,8 +62,8 @@ impl Schedule {
 
     /// Notes how much output waits, and says whether reading must pause.
     pub(super) fn holds(&mut self, pending_output: usize) -> bool {
-        self.urgent = pending_output >= EARLY_CHECKPOINT_BYTES;
-        pending_output >= PAUSE_BYTES
+        self.urgent = pending_output >= self.pause_bytes / 4;
+        pending_output >= self.pause_bytes
     }
 
     pub(super) fn completed(&mut self) {

@@ -134,21 +134,26 @@ fn fresh_id() -> u64 {
 }
 
 impl<T: Serialize> StateList<T> {
-    fn save(&self, saving: &mut Saving) -> Result<Reference> {
+    fn save(&self, saving: &mut Saving) -> Option<Result<Reference>> {
         let known = self.stored.take().filter(|stored| saving.knows(stored.id));
+        // A reference on the disk says that checkpoints have the list.
+        if saving.whole && known.is_none() {
+            return None;
+        }
         let Stored { id, first, new, changed } =
             *known.unwrap_or_else(|| Stored::matching(&Reference { id: fresh_id(), numbers: 0..0 }));
-        let (list, new) = (Reference { id, numbers: first..first + self.len() as u64 }, new.max(first));
+        let list = Reference { id, numbers: first..first + self.len() as u64 };
+        let new = if saving.whole { first } else { new.max(first) };
         let numbers = changed.range(first..new).copied().chain(new..list.numbers.end);
-        saving.put(&list, numbers.map(|number| (number, &self.entries[(number - first) as usize])))?;
+        let saved = saving.put(&list, numbers.map(|number| (number, &self.entries[(number - first) as usize])));
         self.stored.replace(Some(Stored::matching(&list)));
-        Ok(list)
+        Some(saved.map(|()| list))
     }
 }
 
 impl<T: Serialize> Serialize for StateList<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match (self.len() > SHORT).then(|| Saving::with(|saving| self.save(saving))).flatten() {
+        match (self.len() > SHORT).then(|| Saving::with(|saving| self.save(saving))?).flatten() {
             Some(list) => serializer.serialize_bytes(&list.map_err(ser::Error::custom)?.to_bytes()),
             None => serializer.collect_seq(&self.entries),
         }

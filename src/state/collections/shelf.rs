@@ -11,6 +11,7 @@ use sluiceway_connector::{Error, Output, Result, codec};
 
 use crate::Key;
 use crate::state::map::KeyMap;
+use crate::state::spill::Bucket;
 use crate::state::{Changes, NEVER, key};
 
 /// Starts the stored key of a list's entry. MessagePack never uses this byte, so no other key starts with it.
@@ -68,6 +69,8 @@ impl Reference {
 pub(super) struct Saving {
     /// Whether a state is being written now, and not serialized for some other reason.
     active: bool,
+    /// Whether it is written for the disk, which takes every entry and not only those that changed.
+    pub(super) whole: bool,
     before: Vec<Reference>,
     after: Vec<Reference>,
     entries: Output,
@@ -108,11 +111,35 @@ pub(crate) struct Shelf<K> {
     lists: KeyMap<K, Vec<Reference>>,
     /// Restored entries that no list has claimed. Any that remain belonged to a field that the job has dropped.
     unclaimed: Restoring,
+    /// The entries that precede a key in its row on the disk.
+    recalled: Restoring,
+    /// How many entries the lists of spilled keys have.
+    spilled_entries: u64,
+    buffer: Vec<u8>,
+}
+
+fn entries(lists: &[Reference]) -> u64 {
+    lists.iter().map(|list| list.numbers.end - list.numbers.start).sum()
+}
+
+impl Restoring {
+    /// Decodes a state, and takes out the entries of its lists.
+    fn decode<V>(&mut self, decode: impl FnOnce() -> Result<V>) -> Result<(V, Vec<Reference>)> {
+        RESTORING.set(Some(std::mem::take(self)));
+        let state = decode();
+        *self = RESTORING.take().unwrap_or_default();
+        let lists = std::mem::take(&mut self.met);
+        for list in &lists {
+            list.numbers.clone().for_each(|number| drop(self.entries.remove(&list.key(number))));
+        }
+        Ok((state?, lists))
+    }
 }
 
 impl<K: Key> Shelf<K> {
     pub(crate) fn new() -> Self {
-        Self { lists: KeyMap::default(), unclaimed: Restoring::default() }
+        let (lists, unclaimed, recalled) = Default::default();
+        Self { lists, unclaimed, recalled, spilled_entries: 0, buffer: Vec::new() }
     }
 
     /// Says whether it is an entry of a list.
@@ -127,15 +154,55 @@ impl<K: Key> Shelf<K> {
 
     /// Decodes a key's state together with its lists, once every entry has been restored.
     pub(crate) fn decode<V: Serialize + DeserializeOwned>(&mut self, hash: u64, key: &K, state: &[u8]) -> Result<V> {
-        RESTORING.set(Some(std::mem::take(&mut self.unclaimed)));
-        let state = codec::decode_whole(state);
-        self.unclaimed = RESTORING.take().unwrap_or_default();
-        let lists = std::mem::take(&mut self.unclaimed.met);
-        for list in &lists {
-            list.numbers.clone().for_each(|number| drop(self.unclaimed.entries.remove(&list.key(number))));
-        }
+        let (state, lists) = self.unclaimed.decode(|| codec::decode_whole(state))?;
         self.lists.push(hash, key.clone(), lists);
-        state
+        Ok(state)
+    }
+
+    /// Writes a key for the disk, after the entries of its lists. They keep their ids and numbers, so that checkpoints
+    /// need not store them again when they come back.
+    pub(crate) fn spill(&mut self, hash: u64, key: &K, state: &impl Serialize, bucket: &mut Bucket) -> Result<()> {
+        let before = self.lists.position(hash, key).map(|position| std::mem::take(self.lists.at(position).1));
+        let mut own = std::mem::take(&mut self.buffer);
+        own.clear();
+        SAVING.set(Saving { active: true, whole: true, before: before.unwrap_or_default(), ..Saving::default() });
+        let encoded = codec::encode_into(state, &mut own);
+        let saving = SAVING.take();
+        for entry in saving.entries.iter() {
+            bucket.push(entry.key);
+            bucket.push(entry.value);
+        }
+        self.spilled_entries += entries(&saving.after);
+        encoded.and_then(|()| bucket.encode(key))?;
+        bucket.push(&own);
+        self.buffer = own;
+        Ok(())
+    }
+
+    /// Every key has left memory.
+    pub(crate) fn has_spilled(&mut self) {
+        (self.lists, self.buffer) = Default::default();
+    }
+
+    /// Reads back a pair that [`spill`](Self::spill) wrote, and returns it unless it is an entry of a list.
+    pub(crate) fn recall<V: DeserializeOwned>(
+        &mut self,
+        hash: u64,
+        key: &[u8],
+        value: &[u8],
+    ) -> Result<Option<(K, V)>> {
+        if let Ok(key @ [MARK, ..]) = EntryKey::try_from(key) {
+            self.recalled.entries.insert(key, (hash, value.to_vec()));
+            return Ok(None);
+        }
+        let key: K = codec::decode(key)?;
+        if self.recalled.entries.is_empty() {
+            return Ok(Some((key, codec::decode(value)?)));
+        }
+        let (state, lists) = std::mem::take(&mut self.recalled).decode(|| codec::decode(value))?;
+        self.spilled_entries = self.spilled_entries.saturating_sub(entries(&lists));
+        self.lists.push(hash, key.clone(), lists);
+        Ok(Some((key, state)))
     }
 
     /// Saves keys' states, where `None` deletes the key. Returns how many entries all lists have.
@@ -150,8 +217,7 @@ impl<K: Key> Shelf<K> {
         SAVING.with(|saving| {
             states.try_for_each(|(hash, key, state)| self.save_key(saving, changes, hash, key, state))
         })?;
-        let lists = self.lists.slots().iter().flat_map(|slot| &slot.value);
-        Ok(lists.map(|list| list.numbers.end - list.numbers.start).sum())
+        Ok(self.lists.slots().iter().map(|slot| entries(&slot.value)).sum::<u64>() + self.spilled_entries)
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use sluiceway::testing::spilling;
 use sluiceway::{Counts, Job, Outcome, Reject, Settings, Stream, Timestamp};
 
 use self::build::Builder;
@@ -62,8 +63,8 @@ impl Case {
         Results::new(output.records(), &rejects, counts)
     }
 
-    fn undisturbed(&self, (workers, records): (usize, usize)) -> Results {
-        self.run(settings(workers, records), None, Ledger::default())
+    fn undisturbed(&self, layout: Layout) -> Results {
+        self.run(layout.settings(), None, Ledger::default())
     }
 }
 
@@ -76,12 +77,30 @@ impl Results {
     }
 }
 
-/// One worker, which takes each split whole.
-const PLAINLY: (usize, usize) = (1, 10_000);
+/// How a job is run, none of which may matter.
+#[derive(Clone, Copy, Debug)]
+struct Layout {
+    workers: usize,
+    /// About how many each worker takes at a time.
+    records: usize,
+    /// How much its tables hold before they spill.
+    table_bytes: Option<usize>,
+}
 
-/// How many workers there are, and about how many records each takes at a time.
-fn layout() -> impl Strategy<Value = (usize, usize)> {
-    (1..=4_usize, select(vec![1, 1, 2, 3, 8]))
+impl Layout {
+    fn settings(self) -> Settings {
+        let mut settings = spilling(settings(self.workers, self.records));
+        settings.table_bytes = self.table_bytes;
+        settings
+    }
+}
+
+/// One worker, which takes each split whole.
+const PLAINLY: Layout = Layout { workers: 1, records: 10_000, table_bytes: None };
+
+fn layout() -> impl Strategy<Value = Layout> {
+    (1..=4_usize, select(vec![1, 1, 2, 3, 8]), select(vec![None, None, Some(0), Some(1500)]))
+        .prop_map(|(workers, records, table_bytes)| Layout { workers, records, table_bytes })
 }
 
 fn config(cases: u32) -> ProptestConfig {
@@ -129,8 +148,8 @@ proptest! {
         last in layout(),
     ) {
         let (case, rejects, mut counts) = (Case::new(pipeline), Ledger::default(), Counts::default());
-        for ((workers, records), stop_after) in stops.into_iter().chain([(last, usize::MAX)]) {
-            let (job, rows) = case.job(case.folder.checkpointed(settings(workers, records)), &rejects, None, stop_after);
+        for (layout, stop_after) in stops.into_iter().chain([(last, usize::MAX)]) {
+            let (job, rows) = case.job(case.folder.checkpointed(layout.settings()), &rejects, None, stop_after);
             rows.write(case.folder.path("out.jsonl"));
             let summary = run(job).unwrap();
             counts = summary.counts;
@@ -144,12 +163,12 @@ proptest! {
     #[test]
     fn passing_faults_change_nothing(
         pipeline in pipeline(),
-        (workers, records) in layout(),
+        layout in layout(),
         source_faults in vec(0..60_usize, 1..3),
         sink_faults in vec(0..6_usize, 0..2),
     ) {
         let case = Case::new(pipeline);
-        let settings = case.folder.checkpointed(settings(workers, records));
+        let settings = case.folder.checkpointed(layout.settings());
         let mut results = case.run(settings, Some(Fuse::at(source_faults)), Ledger::flaky(Fuse::at(sink_faults)));
         // A generator stands in for each iterator, as it can be made to fail.
         results.rejects.iter_mut().for_each(|(place, _)| *place = place.replace("the generator", "an iterator"));

@@ -50,17 +50,17 @@ fn add_run(
     small_bytes: usize,
 ) -> Result<()> {
     let TableChanges { segments, live, expired_through } = changes;
-    let mut buffers: Vec<Buffer> = segments.into_iter().flat_map(Segment::into_buffers).collect();
-    buffers.retain(|buffer| buffer.contents.expires > expired_through);
-    // Joining small neighbours keeps the manifest from growing with the number of workers.
-    buffers.dedup_by(|next, joined| {
-        let small = joined.bytes.len() + next.bytes.len() < small_bytes;
-        if small {
-            joined.append(next);
+    let (mut blocks, mut waiting) = (Vec::new(), None::<Buffer>);
+    for buffer in segments.into_iter().flat_map(Segment::into_buffers) {
+        let buffer = buffer?;
+        match &mut waiting {
+            _ if buffer.contents.expires <= expired_through => {}
+            // Joining small neighbours keeps the manifest from growing with the number of workers.
+            Some(joined) if joined.bytes.len() + buffer.bytes.len() < small_bytes => joined.append(&buffer),
+            _ => blocks.extend(waiting.replace(buffer).map(|buffer| packer.add(buffer)).transpose()?),
         }
-        small
-    });
-    let blocks = buffers.into_iter().map(|buffer| packer.add(buffer)).collect::<Result<_>>()?;
+    }
+    blocks.extend(waiting.map(|buffer| packer.add(buffer)).transpose()?);
     table.runs.push(Run { number, sorted: false, expired_through, blocks });
     table.live = live;
     table.expire(expired_through);

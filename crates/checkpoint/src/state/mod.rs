@@ -9,6 +9,6 @@ mod table;
 pub(crate) use changes::apply;
 pub use entry::Entry;
 pub(crate) use packer::Packer;
-pub use segment::Segment;
 pub(crate) use segment::{Buffer, Contents};
+pub use segment::{Fetch, Segment};
 pub(crate) use table::{Block, Run, Table};

@@ -1,6 +1,7 @@
 use std::{fmt, mem};
 
 use serde::{Deserialize, Serialize};
+use sluiceway_connector::{Error, Result};
 
 use super::Entry;
 use crate::host::Limits;
@@ -8,8 +9,19 @@ use crate::host::Limits;
 /// One worker's changes to one table, already in the form in which they are stored.
 #[derive(Default)]
 pub struct Segment {
+    /// Older than those in memory.
+    parked: Vec<Parked>,
     full: Vec<Buffer>,
     last: Buffer,
+}
+
+/// Gives back the bytes that were [parked](Segment::park).
+pub type Fetch = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
+
+struct Parked {
+    fetch: Fetch,
+    size: usize,
+    contents: Contents,
 }
 
 impl Segment {
@@ -24,21 +36,49 @@ impl Segment {
 
     /// How many entries it holds.
     pub fn len(&self) -> u64 {
-        self.full.iter().chain([&self.last]).map(|buffer| buffer.contents.entries).sum()
+        let parked = self.parked.iter().map(|parked| parked.contents);
+        parked.chain(self.buffers().map(|buffer| buffer.contents)).map(|contents| contents.entries).sum()
     }
 
     /// Whether it holds no entry.
     pub fn is_empty(&self) -> bool {
-        self.last.bytes.is_empty()
+        self.last.bytes.is_empty() && self.parked.is_empty()
     }
 
     /// The bytes that its entries take.
     pub fn size(&self) -> usize {
-        self.full.iter().chain([&self.last]).map(|buffer| buffer.bytes.len()).sum()
+        self.parked.iter().map(|parked| parked.size).chain(self.buffers().map(|buffer| buffer.bytes.len())).sum()
     }
 
-    pub(crate) fn into_buffers(self) -> impl Iterator<Item = Buffer> {
-        self.full.into_iter().chain([self.last]).filter(|buffer| !buffer.bytes.is_empty())
+    /// Frees its memory, by handing each block to `put`. They are fetched one at a time, when they are needed.
+    pub fn park(&mut self, put: &mut dyn FnMut(&[u8]) -> Result<Fetch>) -> Result<()> {
+        for Buffer { bytes, contents } in self.full.drain(..).chain([mem::take(&mut self.last)]) {
+            if !bytes.is_empty() {
+                self.parked.push(Parked { fetch: put(&bytes)?, size: bytes.len(), contents });
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits its entries, in the order in which they were added.
+    pub fn replay(self, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
+        for buffer in self.into_buffers() {
+            let mut rest = &buffer?.bytes[..];
+            while !rest.is_empty() {
+                visit(Entry::decode(&mut rest).ok_or_else(|| Error::lasting("a parked block has a broken entry"))?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn into_buffers(self) -> impl Iterator<Item = Result<Buffer>> {
+        let fetch = |Parked { fetch, contents, .. }| Ok(Buffer { bytes: fetch()?, contents });
+        let held = self.full.into_iter().chain([self.last]).filter(|buffer| !buffer.bytes.is_empty());
+        self.parked.into_iter().map(fetch).chain(held.map(Ok))
+    }
+
+    fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.full.iter().chain([&self.last])
     }
 
     #[cold]
