@@ -56,6 +56,7 @@ mod state;
 mod stream;
 mod summary;
 
+pub use sluiceway_cluster::Secret;
 pub use sluiceway_connector::{self as connector, Error, ErrorKind, Result, Timestamp};
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 pub use sluiceway_database as database;

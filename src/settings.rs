@@ -10,7 +10,7 @@ use sluiceway_connector::{Error, Result};
 use crate::runtime::clock::WallClock;
 use crate::state::key::KEY_GROUPS;
 use crate::state::spill::{Budget, parse_size};
-use crate::{Location, parse_duration};
+use crate::{Location, Secret, parse_duration};
 
 /// The flags of a job with one input and one output. Put `#[command(flatten)]` on a field of this type.
 #[derive(Args, Clone, Debug)]
@@ -38,7 +38,7 @@ pub struct Settings {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub out_of_orderness: Option<Duration>,
 
-    /// Worker threads [default: the cores]
+    /// Worker threads in this process [default: the cores]
     #[arg(long, value_name = "N")]
     pub parallelism: Option<NonZeroUsize>,
 
@@ -94,6 +94,22 @@ pub struct Settings {
     #[arg(long, value_name = "STEP", requires = "checkpoints")]
     pub drop_state: Vec<String>,
 
+    /// Run as a cluster of these processes, whose secret is in `SLUICEWAY_CLUSTER_SECRET`
+    #[arg(long, value_name = "HOST:PORT,…", value_delimiter = ',', requires = "process")]
+    pub hosts: Vec<String>,
+
+    /// Which of the hosts this is, from 0. A pod's name, such as `clicks-2`, gives its number
+    #[arg(long, value_name = "I", requires = "hosts", value_parser = process_number)]
+    pub process: Option<usize>,
+
+    /// Where to listen for the other processes [default: this one's entry in --hosts]
+    #[arg(long, value_name = "HOST:PORT", requires = "hosts")]
+    pub listen: Option<String>,
+
+    /// The cluster's secret, in place of the one in the environment.
+    #[arg(skip)]
+    pub cluster_secret: Option<Secret>,
+
     /// About how much input a worker decodes at a time. It never changes a result, which tests use it to show
     #[arg(long, value_name = "BYTES", default_value_t = 256 << 10, hide = true)]
     pub chunk_bytes: usize,
@@ -104,6 +120,10 @@ pub struct Settings {
 
     #[arg(skip)]
     pub(crate) clock: WallClock,
+
+    /// Whether the job is the whole program, so that the program and its arguments identify it.
+    #[arg(skip)]
+    pub(crate) is_program: bool,
 }
 
 /// When a job's output shows.
@@ -117,6 +137,11 @@ pub enum Delivery {
 
 fn duration_or_never(text: &str) -> Result<Duration> {
     if text == "never" { Ok(Duration::MAX) } else { parse_duration(text) }
+}
+
+fn process_number(text: &str) -> Result<usize> {
+    let number = text.rsplit_once('-').filter(|(name, _)| !name.is_empty()).map_or(text, |(_, number)| number);
+    number.parse().map_err(|_| Error::lasting("expected a number from 0, or a name that ends in one"))
 }
 
 /// What the flags give when none is passed.

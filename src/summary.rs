@@ -21,7 +21,7 @@ pub struct Summary {
 }
 
 /// Why a job ended, if not by an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Outcome {
     /// Its input ended, and every result is out.

@@ -32,7 +32,7 @@ def call(*command: object, **options: Any) -> None:
         raise Failure(f"{shlex.join(words(command))} failed")
 
 
-def measure(command: Command, output: IO[bytes] | None = None, limit: float = 600) -> Cost:
+def measure(command: Command, output: IO[bytes] | None = None, limit: float = 600, log: Path | None = None) -> Cost:
     """Runs a command to its end, or fails after `limit` seconds."""
     with tempfile.TemporaryDirectory() as folder:
         usage = Path(folder, "usage")
@@ -43,6 +43,8 @@ def measure(command: Command, output: IO[bytes] | None = None, limit: float = 60
             words([*wrappers, *command]), stdout=output or subprocess.DEVNULL, stderr=subprocess.PIPE
         )
         seconds = time.perf_counter() - start
+        if log:
+            log.write_bytes(child.stderr)
         if child.returncode:
             errors = child.stderr.decode(errors="replace").strip()[-1000:]
             raise Failure(f"over {limit:.0f} s" if seconds >= limit else f"{Path(str(command[0])).name}: {errors}")

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sluiceway_connector::{
-    Chunk, Decoded, RawChunk, Read, Reader, Result, Source, SourceContext, SourceInfo, Split, codec,
+    Chunk, Decoded, RawChunk, Read, Reader, Result, Sharing, Source, SourceContext, SourceInfo, Split, codec,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -70,6 +70,10 @@ impl<T> Generator<fn(u64, &mut Random) -> T> {
 impl<T: 'static, F: Fn(u64, &mut Random) -> T + Send + Sync + 'static> Source<T> for Generator<F> {
     fn info(&self) -> SourceInfo {
         SourceInfo { identity: format!("{} records made from seed {}", self.numbers.end, self.seed), ..finite(NAME) }
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::ByChunk
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {

@@ -20,7 +20,8 @@ impl Job {
     ///
     /// The log, and a closing summary or a one-line error, go to standard error; `SLUICEWAY_LOG` sets the level, unless
     /// the program has its own `tracing` subscriber. Ctrl-C or SIGTERM stops the job cleanly, and a second one at once.
-    pub fn main(self) -> ExitCode {
+    pub fn main(mut self) -> ExitCode {
+        self.settings.is_program = true;
         let level = std::env::var("SLUICEWAY_LOG").ok().and_then(|level| level.parse().ok());
         let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO)).with_writer(stderr);
         let _ = log.log_internal_errors(false).event_format(Plain).try_init();

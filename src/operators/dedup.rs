@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sluiceway_cluster::wire::{self, Reader, Wire, Writer};
 use sluiceway_connector::{Result, Timestamp};
 
 use crate::duration::Spelled;
@@ -91,6 +92,32 @@ impl Questions {
     #[inline]
     fn key(&self, question: &Question) -> &[u8] {
         &self.keys[question.key.start as usize..question.key.end as usize]
+    }
+}
+
+/// Another process gets only the keys that it is asked about, and hashes them again.
+impl Wire for Questions {
+    fn put(&self, out: &mut Writer) -> wire::Result<()> {
+        let size: usize = self.list.iter().map(|question| question.key.len()).sum();
+        out.reserve(size + 8 * self.list.len());
+        out.number(self.list.len() as u64);
+        out.number(size as u64);
+        for question in &self.list {
+            question.stamp.pack(out);
+            out.bytes(self.key(question));
+        }
+        Ok(())
+    }
+
+    fn take(from: &mut Reader<'_>) -> wire::Result<Self> {
+        let count = from.count()?;
+        let (mut keys, mut list) = (Vec::with_capacity(from.count()?), Vec::with_capacity(count));
+        for _ in 0..count {
+            let (stamp, key, start) = (Stamp::unpack(from)?, from.bytes()?, keys.len() as u32);
+            keys.extend_from_slice(key);
+            list.push(Question { stamp, hash: SeenTable::hash(key), key: start..keys.len() as u32 });
+        }
+        Ok(Self { keys: Arc::new(keys), list })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::fmt::Display;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 use std::thread::Thread;
@@ -58,6 +59,7 @@ pub(crate) struct Control {
     /// Set when a step has results from outside, which wait for a round.
     summons: AtomicBool,
     failure: OnceLock<Error>,
+    remote_messages: AtomicUsize,
 }
 
 impl Control {
@@ -69,6 +71,7 @@ impl Control {
             news: AtomicBool::new(true),
             summons: AtomicBool::new(false),
             failure: OnceLock::new(),
+            remote_messages: AtomicUsize::new(0),
         })
     }
 
@@ -119,6 +122,16 @@ impl Control {
         self.wake_coordinator();
     }
 
+    pub(crate) fn count_remote_messages(&self, count: usize) {
+        if count > 0 {
+            self.remote_messages.fetch_add(count, SeqCst);
+        }
+    }
+
+    pub(crate) fn remote_messages(&self) -> usize {
+        self.remote_messages.load(SeqCst)
+    }
+
     pub(crate) fn failure(&self) -> Option<&Error> {
         self.failure.get()
     }
@@ -142,6 +155,11 @@ impl Wake for Control {
             self.wake_watcher();
         }
     }
+}
+
+/// The link to another process has failed.
+pub(crate) fn lost(process: &str, cause: &io::Error) -> Error {
+    Error::passing(format_args!("lost {process}: {cause}"))
 }
 
 /// Turns a panic in users' code into an error that says where.

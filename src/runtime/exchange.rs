@@ -1,5 +1,6 @@
 //! The two ways in which a step meets itself on other workers: shuffling records, and agreeing how far to go.
 
+use sluiceway_cluster::wire::{self, Reader, Wire, Writer};
 use sluiceway_connector::Timestamp;
 
 use super::batch::Header;
@@ -17,7 +18,28 @@ pub(crate) fn shuffle<T>(site: &Site) -> (Scatter<T>, Gather<T>) {
 }
 
 /// The records for one worker, and whether their sender had records for any.
-type Part<T> = (Vec<Stamped<T>>, bool);
+struct Part<T>(Vec<Stamped<T>>, bool);
+
+impl<T: Wire> Wire for Part<T> {
+    fn put(&self, out: &mut Writer) -> wire::Result<()> {
+        out.reserve(16 * self.0.len());
+        out.number(self.0.len() as u64);
+        for (stamp, record) in &self.0 {
+            stamp.pack(out);
+            record.put(out)?;
+        }
+        self.1.put(out)
+    }
+
+    fn take(from: &mut Reader<'_>) -> wire::Result<Self> {
+        let count = from.count()?;
+        let mut records = Vec::with_capacity(count);
+        for _ in 0..count {
+            records.push((Stamp::unpack(from)?, T::take(from)?));
+        }
+        Ok(Self(records, bool::take(from)?))
+    }
+}
 
 pub(crate) struct Scatter<T> {
     outbox: Outbox<Part<T>>,
@@ -25,7 +47,7 @@ pub(crate) struct Scatter<T> {
     parts: Vec<Vec<Stamped<T>>>,
 }
 
-impl<T: Send + 'static> Scatter<T> {
+impl<T: Wire + Send + 'static> Scatter<T> {
     /// Makes room for about so many records in all.
     pub(crate) fn expect(&mut self, records: usize) {
         let share = records.div_ceil(self.parts.len());
@@ -42,7 +64,7 @@ impl<T: Send + 'static> Scatter<T> {
     /// Ends this worker's share of the round.
     pub(crate) fn send(&mut self, header: Header) {
         let any = self.parts.iter().any(|part| !part.is_empty());
-        self.outbox.send_each(self.parts.iter_mut().map(|part| (std::mem::take(part), any)));
+        self.outbox.send_each(self.parts.iter_mut().map(|part| Part(std::mem::take(part), any)));
         self.headers.send(header);
     }
 }
@@ -61,11 +83,11 @@ pub(crate) struct Arrival<T> {
     pub(crate) all_empty: bool,
 }
 
-impl<T: 'static> Gather<T> {
+impl<T: Wire + 'static> Gather<T> {
     pub(crate) async fn next(&mut self) -> Arrival<T> {
         let parts = self.inbox.next().await;
-        let all_empty = parts.iter().all(|(_, any)| !any);
-        let parts = parts.into_iter().map(|(records, _)| records).collect();
+        let all_empty = parts.iter().all(|Part(_, any)| !any);
+        let parts = parts.into_iter().map(|Part(records, _)| records).collect();
         Arrival { header: self.headers.next().await, parts, all_empty }
     }
 }

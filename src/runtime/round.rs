@@ -2,23 +2,27 @@
 
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sluiceway_checkpoint::StepSnapshot;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use sluiceway_checkpoint::{Segment, StepSnapshot};
 use sluiceway_connector::{RawChunk, Timestamp};
 
-use super::stamp::{Order, SplitId, Stamp};
+use super::stamp::{Order, Origin, SplitId, Stamp};
 use crate::summary::Counts;
 
 pub(crate) struct Round {
+    /// Counts from the start of the attempt.
+    pub(crate) number: u64,
     /// The wall clock, read once so that all workers agree. It never goes back.
     pub(crate) now: Timestamp,
     /// Each split's chunks are in order.
     pub(crate) chunks: Vec<Assignment>,
-    /// The splits that appeared or changed.
+    /// The splits that this process saw appear or change.
     pub(crate) changes: Vec<(SplitId, SplitStatus)>,
     /// Which sources have ended, by number.
     pub(crate) ended: Vec<bool>,
@@ -34,7 +38,23 @@ impl Round {
     pub(crate) fn saves_state(&self) -> bool {
         self.checkpoint.is_some() && self.last != Some(Ending::Finished)
     }
+
+    /// The bytes that these records were read from, as far as they are in this round's chunks.
+    pub(crate) fn originals(&self, wanted: &BTreeSet<Origin>) -> Originals {
+        let mut found = Vec::new();
+        for &Assignment { split, ref raw, .. } in &self.chunks {
+            if wanted.range((split, 0)..=(split, u64::MAX)).next().is_some() {
+                raw.originals(&mut |index, bytes| {
+                    found.extend(wanted.get(&(split, index)).map(|&it| (it, bytes.to_vec().into())))
+                });
+            }
+        }
+        found
+    }
 }
+
+/// Records as they were read.
+pub(crate) type Originals = Vec<(Origin, ByteBuf)>;
 
 /// A chunk, and the worker that decodes it.
 pub(crate) struct Assignment {
@@ -45,7 +65,7 @@ pub(crate) struct Assignment {
     pub(crate) typed: Box<dyn Any + Send + Sync>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum SplitStatus {
     Active,
     Idle,
@@ -58,7 +78,7 @@ pub(crate) struct CheckpointStart {
     pub(crate) positions: Vec<Vec<u8>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Ending {
     /// The input has ended and every result is out.
     Finished,
@@ -95,10 +115,11 @@ impl Turn {
 }
 
 /// All that a worker did in a round, as far as it concerns others.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub(crate) counts: Counts,
     /// For each outlet that got records, its number and whatever its step packed for it.
+    #[serde(skip)]
     pub(crate) deliveries: Vec<(usize, Box<dyn Any + Send>)>,
     pub(crate) bad: Vec<BadRecord>,
     /// Each with the watermark that it fell behind.
@@ -109,6 +130,13 @@ pub(crate) struct Report {
     pub(crate) feedback: Feedback,
 }
 
+impl Report {
+    pub(crate) fn segments(&mut self) -> impl Iterator<Item = &mut Segment> {
+        self.snapshots.values_mut().flat_map(|step| step.tables.values_mut()).flat_map(|table| &mut table.segments)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct BadRecord {
     pub(crate) order: Order,
     pub(crate) cause: String,
@@ -116,7 +144,7 @@ pub(crate) struct BadRecord {
 }
 
 /// What the leader needs to plan later rounds.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Feedback {
     /// A step has results due that did not fit in this round.
     pub(crate) backlog: bool,

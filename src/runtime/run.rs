@@ -1,7 +1,7 @@
 //! A job from start to end: checks, restore, attempts, and the restarts between them.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -9,35 +9,57 @@ use parking_lot::Mutex;
 use sluiceway_checkpoint::{Checkpoints, Conditions, Options, Restored};
 use sluiceway_connector::{Backoff, ErrorKind, Result};
 
+use super::cluster::{self, Crew};
 use super::control::{Control, Stopper};
 use super::coordinator::{self, Sinks};
 use super::graph::Graph;
-use super::leader::{Inputs, Leader, Schedule};
-use super::mesh::start_workers;
+use super::leader::{Inputs, Leader, Rounds, Schedule};
+use super::mesh::{Peer, Workers, start_workers};
 use super::round::{CheckpointStart, Report, Round};
+use super::seat::Seat;
 use super::{snapshot, worker};
 use crate::Settings;
 use crate::state::spill::prepare_scratch;
-use crate::summary::{Outcome, Summary};
+use crate::summary::{Counts, Outcome, Summary};
 
 /// What the threads of one attempt share.
 pub(crate) struct Attempt {
     pub(crate) graph: Arc<Graph>,
     pub(crate) settings: Arc<Settings>,
-    pub(crate) workers: usize,
+    pub(crate) seat: Seat,
     pub(crate) control: Arc<Control>,
-    pub(crate) leader: Leader,
+    pub(crate) rounds: Arc<dyn Rounds>,
     /// Let go once every step has read its state, so that its files can be cleaned up.
     pub(crate) restored: Mutex<Option<Arc<Restored>>>,
     finished_rounds: Sender<Arc<Round>>,
 }
 
 impl Attempt {
+    /// Also gives the rounds as they finish.
+    pub(crate) fn new(
+        run: &Run,
+        seat: Seat,
+        control: &Arc<Control>,
+        rounds: Arc<dyn Rounds>,
+        restored: Option<Arc<Restored>>,
+    ) -> (Arc<Self>, Receiver<Arc<Round>>) {
+        let (graph, settings, control) = (Arc::clone(&run.graph), Arc::clone(&run.settings), Arc::clone(control));
+        let (restored, (finished_rounds, finished)) = (Mutex::new(restored), channel());
+        (Arc::new(Self { graph, settings, seat, control, rounds, restored, finished_rounds }), finished)
+    }
+
+    pub(crate) fn start_workers(self: &Arc<Self>, peers: Vec<Peer>) -> Result<Workers> {
+        let attempt = Arc::clone(self);
+        start_workers(self.seat, peers, &self.control, move |mesh| {
+            attempt.control.supervise("a worker", || worker::work(&attempt, mesh));
+        })
+    }
+
     /// Takes a worker's report. The last one passes the round on to the coordinator.
     pub(crate) fn hand_in(&self, round: &Arc<Round>, report: Report) {
         let mut reports = round.reports.lock();
         reports.push(report);
-        if reports.len() == self.workers {
+        if reports.len() == if self.seat.leads() { self.seat.workers() } else { self.seat.threads } {
             drop(reports);
             // The coordinator is gone only after a failure, which the workers are about to see.
             let _ = self.finished_rounds.send(Arc::clone(round));
@@ -61,12 +83,34 @@ impl Run {
         self.graph.check(self.settings.checkpoints.is_some())?;
         Sinks::check_paths(&self.graph, &self.settings)?;
         prepare_scratch(&self.settings)?;
+        let mut summary = match cluster::enrol(&self)? {
+            None => self.lead(None),
+            Some(member) if member.roster().process > 0 => cluster::follow(&self, &member),
+            Some(member) => {
+                let mut crew = Crew::new(member);
+                let outcome = self.lead(Some(&mut crew));
+                crew.dismiss(&outcome);
+                outcome
+            }
+        }?;
+        summary.elapsed = started.elapsed();
+        Ok(summary)
+    }
+
+    /// Runs the job alone, or as the first process of a cluster.
+    fn lead(&self, mut crew: Option<&mut Crew>) -> Result<Summary> {
+        // Gathering first lets the followers hear of a refusal, and keeps a stray process from fencing a running job.
+        if let Some(crew) = crew.as_deref_mut()
+            && cluster::finished_counts(self)?.is_none()
+            && crew.gather(&self.stopper)?.is_none()
+        {
+            return Ok(Summary::new(Outcome::Stopped, Counts::default()));
+        }
         let mut checkpoints = self.open_checkpoints()?;
-        let mut summary = self.attempt_until_done(checkpoints.as_mut())?;
+        let summary = self.attempt_until_done(checkpoints.as_mut(), crew)?;
         if let Some(checkpoints) = checkpoints {
             checkpoints.close(self.settings.keep_as.as_deref())?;
         }
-        summary.elapsed = started.elapsed();
         Ok(summary)
     }
 
@@ -85,25 +129,41 @@ impl Run {
         Ok(Some(checkpoints))
     }
 
-    fn attempt_until_done(&self, mut checkpoints: Option<&mut Checkpoints>) -> Result<Summary> {
-        if let Some(checkpoints) = checkpoints.as_deref_mut()
-            && let Some(restored) = checkpoints.restored().filter(|restored| restored.finished())
-        {
-            Sinks::prepare(&self.graph, &self.settings, Some(checkpoints))?;
-            checkpoints.recover(&|| self.stopper.is_overdue())?;
-            return Ok(Summary::new(Outcome::AlreadyFinished, snapshot::counts(Some(&restored))?));
-        }
+    fn attempt_until_done(
+        &self,
+        mut checkpoints: Option<&mut Checkpoints>,
+        mut crew: Option<&mut Crew>,
+    ) -> Result<Summary> {
         let (mut sinks, mut has_run, mut backoff) = (None, false, Backoff::default());
+        // A cluster must be back within seconds of each of many faults.
+        let healthy_after = Duration::from_secs(if crew.is_some() { 1 } else { 60 });
         loop {
+            let restored = checkpoints.as_deref().and_then(Checkpoints::restored);
+            let (is_finished, counts) =
+                (restored.as_ref().is_some_and(|it| it.finished()), snapshot::counts(restored.as_deref())?);
+            drop(restored);
+            if let Some(checkpoints) = checkpoints.as_deref_mut().filter(|_| is_finished) {
+                if sinks.is_none() {
+                    Sinks::prepare(&self.graph, &self.settings, Some(checkpoints))?;
+                }
+                checkpoints.recover(&|| self.stopper.is_overdue())?;
+                return Ok(Summary::new(if has_run { Outcome::Finished } else { Outcome::AlreadyFinished }, counts));
+            }
+            let seat = match crew.as_deref_mut() {
+                Some(crew) => crew.gather(&self.stopper)?,
+                None => Some(Seat::alone(self.settings.workers())),
+            };
+            let Some(seat) = seat else { return Ok(Summary::new(Outcome::Stopped, counts)) };
             let started = Instant::now();
-            match self.attempt(checkpoints.as_deref_mut(), &mut sinks, &mut has_run) {
+            match self.attempt(seat, checkpoints.as_deref_mut(), crew.as_deref_mut(), &mut sinks, &mut has_run) {
                 // Before anything has run, a service that does not answer is more likely a wrong address.
                 Err(error) if error.kind() == ErrorKind::Passing && has_run && checkpoints.is_some() => {
                     if self.stopper.is_requested() {
                         return Err(error);
                     }
                     tracing::warn!("{error}; starting again from the last checkpoint");
-                    if started.elapsed() > Duration::from_secs(60) {
+                    crew.iter_mut().for_each(|crew| crew.disband(&error));
+                    if started.elapsed() > healthy_after {
                         backoff = Backoff::default();
                     }
                     std::thread::sleep(backoff.next_pause());
@@ -115,16 +175,20 @@ impl Run {
 
     fn attempt(
         &self,
+        seat: Seat,
         mut checkpoints: Option<&mut Checkpoints>,
+        mut crew: Option<&mut Crew>,
         sinks: &mut Option<Sinks>,
         has_run: &mut bool,
     ) -> Result<Summary> {
         let Self { graph, settings, stopper, .. } = self;
-        let control = Control::new(settings.workers());
-        stopper.wakes(Waker::from(Arc::clone(&control)));
+        let control = Control::new(seat.threads);
+        let waker = Waker::from(Arc::clone(&control));
+        stopper.wakes(waker.clone());
         let restored = checkpoints.as_deref().and_then(Checkpoints::restored);
         let counts = snapshot::counts(restored.as_deref())?;
-        let mut inputs = Inputs::open(graph, &self.job, settings, restored.as_deref(), &control)?;
+        let positions = snapshot::positions(graph, restored.as_deref());
+        let mut inputs = Inputs::open(graph, &self.job, settings, positions, seat, &waker)?;
         let sinks = match sinks {
             Some(sinks) => sinks,
             None => sinks.insert(Sinks::prepare(graph, settings, checkpoints.as_deref_mut())?),
@@ -143,24 +207,18 @@ impl Run {
         let outlets = sinks.open(graph, checkpoints.as_deref())?;
         *has_run = true;
 
+        let (followers, peers) = match crew.as_deref_mut() {
+            Some(crew) => crew.start(&mut inputs, checkpoints.as_deref())?,
+            None => Default::default(),
+        };
         let schedule = checkpoints.as_deref().map(|store| Schedule::new(settings, store.next_number()));
         let (pace, clock) = (self.pace(sinks), settings.clock.clone());
-        let leader = Leader::new(inputs, schedule, pace, clock, Arc::clone(&control), stopper.clone());
-        let (finished_rounds, rounds) = channel();
-        let attempt = Arc::new(Attempt {
-            graph: Arc::clone(graph),
-            settings: Arc::clone(settings),
-            workers: settings.workers(),
-            control: Arc::clone(&control),
-            leader,
-            restored: Mutex::new(restored),
-            finished_rounds,
-        });
-        let shared = Arc::clone(&attempt);
-        let workers = start_workers(attempt.workers, move |mesh| {
-            shared.control.supervise("a worker", || worker::work(&shared, mesh));
-        })?;
-        let summary = coordinator::coordinate(&attempt, &rounds, outlets, checkpoints, stopper, counts);
+        let leader =
+            Arc::new(Leader::new(inputs, schedule, pace, clock, followers, Arc::clone(&control), stopper.clone()));
+        let (attempt, rounds) = Attempt::new(self, seat, &control, Arc::clone(&leader) as _, restored);
+        crew.map(|crew| crew.listen(&attempt, &leader)).transpose()?;
+        let workers = attempt.start_workers(peers)?;
+        let summary = coordinator::coordinate(&attempt, &leader, &rounds, outlets, checkpoints, stopper, counts);
         drop(workers);
         summary
     }

@@ -6,6 +6,7 @@ use sluiceway_checkpoint::{Restored, Snapshot, StepSnapshot, StepSummary, Stored
 use sluiceway_connector::{Error, Result, codec};
 
 use super::graph::{Graph, Role};
+use super::leader::Positions;
 use super::round::CheckpointStart;
 use crate::summary::Counts;
 
@@ -50,6 +51,12 @@ pub(crate) fn counts(restored: Option<&Restored>) -> Result<Counts> {
 /// What the checkpoint holds for a step. State of another shape is here only if the user chose to drop it.
 pub(crate) fn stored<'a>(restored: &'a Restored, role: &Role) -> Option<&'a StoredStep> {
     restored.step(&role.name).filter(|stored| role.shape.as_ref() == Some(&stored.shape))
+}
+
+/// Where the checkpoint leaves each source.
+pub(crate) fn positions(graph: &Graph, restored: Option<&Restored>) -> Positions {
+    let position = |step: usize| Some(stored(restored?, &graph.steps[step].role)?.value.clone().into());
+    graph.sources.iter().map(|source| position(source.step)).collect()
 }
 
 /// Refuses a checkpoint with state that the job would lose or misread.

@@ -6,6 +6,7 @@ use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use sluiceway_cluster::wire::{self, Reader, Writer};
 use sluiceway_connector::Timestamp;
 
 /// The time of a record that has none.
@@ -14,14 +15,17 @@ pub(crate) const NO_TIME: Timestamp = Timestamp::MIN;
 /// A record with its stamp.
 pub(crate) type Stamped<T> = (Stamp, T);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The split and index of the input record or timer that caused a record.
+pub(crate) type Origin = (SplitId, u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub(crate) time: Timestamp,
     pub(crate) order: Order,
 }
 
 /// Every batch is sorted by this, so merging batches from several workers gives what one worker would have seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Order {
     /// The watermark of the record's split just before it. It comes first so that a timer's output falls between the
     /// records on either side of the moment it became due.
@@ -34,8 +38,7 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    /// The input record or timer that caused it.
-    pub(crate) fn origin(&self) -> (SplitId, u64) {
+    pub(crate) fn origin(&self) -> Origin {
         (self.split, self.index)
     }
 
@@ -70,6 +73,21 @@ impl Stamp {
     #[inline]
     pub(crate) fn mark_input(&mut self, second: bool) {
         self.order.branch = (u32::from(second) << 31) | (self.order.branch >> 1).max(1);
+    }
+
+    /// Writes it for another process, as its difference from the message's last stamp, which is a few bytes.
+    #[inline]
+    pub(crate) fn pack(&self, out: &mut Writer) {
+        let Order { watermark, split, index, branch } = self.order;
+        out.changes(0, [self.time.millis(), watermark.millis(), split.0.into(), index as i64, branch.into()]);
+    }
+
+    #[inline]
+    pub(crate) fn unpack(from: &mut Reader<'_>) -> wire::Result<Self> {
+        let [time, watermark, split, index, branch] = from.changes(0)?;
+        let (watermark, split) = (Timestamp::from_millis(watermark), SplitId(split as u32));
+        let order = Order { watermark, split, index: index as u64, branch: branch as u32 };
+        Ok(Self { time: Timestamp::from_millis(time), order })
     }
 }
 

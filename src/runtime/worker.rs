@@ -1,7 +1,7 @@
 //! A worker thread: every step of the graph, as tasks that it polls in turn.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -26,7 +26,8 @@ use crate::state::spill::Ledger;
 /// Takes rounds through the graph until the last is done or the attempt fails.
 pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
     let index = mesh.index();
-    attempt.control.enlist(index);
+    let thread = index - attempt.seat.local().start;
+    attempt.control.enlist(thread);
     let worker = Rc::new(Worker {
         attempt: Arc::clone(attempt),
         index,
@@ -36,7 +37,7 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
         sources: RefCell::default(),
         ledger: Ledger::new(&attempt.settings),
     });
-    let site = |step| Site { worker: Rc::clone(&worker), step, channels: Cell::new(0), keeping: RefCell::default() };
+    let site = |step| Site { worker: Rc::clone(&worker), step, keeping: RefCell::default() };
     let mut tasks: Vec<Task> = attempt.graph.steps.iter().enumerate().map(|(n, step)| (step.start)(site(n))).collect();
     // From here on only steps hold the edges, so one that no step reads has a single end.
     worker.edges.take();
@@ -58,7 +59,7 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
             }
         }
         // New input comes last, so that what is under way leaves while it is still in the cache.
-        match attempt.leader.next_round(index)? {
+        match attempt.rounds.next_round(thread)? {
             Ok(round) => {
                 let turn = Rc::new(Turn::new(round));
                 worker.sources.borrow().iter().for_each(|source| source.send(Rc::clone(&turn)));
@@ -90,7 +91,6 @@ struct Worker {
 pub(crate) struct Site {
     worker: Rc<Worker>,
     pub(crate) step: usize,
-    channels: Cell<usize>,
     pub(crate) keeping: RefCell<Keeping>,
 }
 
@@ -99,8 +99,14 @@ impl Site {
         self.worker.index
     }
 
+    /// In all processes.
     pub(crate) fn workers(&self) -> usize {
-        self.worker.attempt.workers
+        self.worker.attempt.seat.workers()
+    }
+
+    /// Whether this is the first worker of its process.
+    pub(crate) fn speaks_for_process(&self) -> bool {
+        self.worker.index == self.worker.attempt.seat.local().start
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -161,10 +167,9 @@ impl Site {
         receiver
     }
 
-    /// A channel to the same step on every worker. All must open their channels in the same order.
+    /// A channel to the same step on every worker. A step must open its channels before it first awaits.
     pub(crate) fn channel<M>(&self) -> (Outbox<M>, Inbox<M>) {
-        let nth = self.channels.replace(self.channels.get() + 1);
-        self.worker.mesh.borrow_mut().channel(nth * self.graph().steps.len() + self.step)
+        self.worker.mesh.borrow_mut().channel(self.name())
     }
 
     fn edge<T: 'static>(&self, edge: usize) -> Pipe<Batch<T>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use parking_lot::Mutex;
-use sluiceway_connector::{Error, Result, SourceContext, SourceInfo, Split};
+use sluiceway_connector::{Error, Result, Share, Sharing, SourceContext, SourceInfo, Split};
 
 use crate::runtime::graph::Graph;
 use crate::runtime::leader::{AnyRead, AnyReader, AnySource};
@@ -70,9 +70,13 @@ impl AnySource for Rationed<Arc<dyn AnySource>> {
         self.0.info()
     }
 
-    fn open(&self, cx: SourceContext) -> Result<Box<dyn AnyReader>> {
+    fn sharing(&self) -> Sharing {
+        Sharing::Alone
+    }
+
+    fn open(&self, cx: SourceContext, share: Option<Share>) -> Result<Box<dyn AnyReader>> {
         self.1.0.lock().waker = cx.waker.clone();
-        Ok(Box::new(Rationed(self.0.open(cx)?, self.1.clone())))
+        Ok(Box::new(Rationed(self.0.open(cx, share)?, self.1.clone())))
     }
 }
 

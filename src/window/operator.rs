@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use sluiceway_cluster::wire::{self, Reader, Wire, Writer};
 use sluiceway_connector::{Result, Timestamp};
 
 use super::Windows;
@@ -16,7 +17,7 @@ use crate::runtime::exchange::{Arrival, Throttle, shuffle};
 use crate::runtime::graph::{Interleaving, Role};
 use crate::runtime::pipe::both;
 use crate::runtime::round::Turn;
-use crate::runtime::stamp::{Merged, NO_TIME, Stamp, Stamped, just_after, separate_siblings};
+use crate::runtime::stamp::{Merged, NO_TIME, SplitId, Stamp, Stamped, just_after, separate_siblings};
 use crate::runtime::worker::Site;
 use crate::state::Table;
 use crate::state::key;
@@ -83,7 +84,9 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
                 let input = aggregate.input(record);
                 let key = key_of(stamp, record, &input);
                 let hash = key::hash(&key);
-                scatter.push(hash, *stamp, (hash, span, key, input));
+                // Where no merge needs the stamps, equal ones cost another process next to nothing.
+                let stamp = if A::IGNORES_ORDER { Stamp::read(SplitId::FIRST, 0) } else { *stamp };
+                scatter.push(hash, stamp, Routed(hash, span, key, input));
             }
             passed = passed.max(header.progress.watermark);
             scatter.send(header);
@@ -93,12 +96,12 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
         loop {
             let Arrival { header, parts, .. } = gather.next().await;
             if firing.panes.has_spilled() {
-                for &(_, (hash, span, ..)) in parts.iter().flatten() {
+                for &(_, Routed(hash, span, ..)) in parts.iter().flatten() {
                     panes_of(span, A::COMBINING).try_for_each(|span| firing.panes.recall(span, hash))?;
                 }
             }
             let (start, add) = (|input| aggregate.start(input), |sum: &mut _, input| aggregate.add(sum, input));
-            let add = |(_, (hash, span, key, input)): Stamped<(u64, Span, K, A::Input)>| match A::COMBINING {
+            let add = |(_, Routed(hash, span, key, input)): Stamped<Routed<K, A::Input>>| match A::COMBINING {
                 Combining::Separately => panes_of(span, A::COMBINING)
                     .for_each(|span| firing.panes.update((span, hash, key.clone()), input.clone(), start, add)),
                 _ => firing.panes.update((span, hash, key), input, start, add),
@@ -129,6 +132,24 @@ fn panes_of(span: Span, combining: Combining) -> impl Iterator<Item = Span> {
     let is_shared = combining != Combining::Separately;
     let lasts = if is_shared { span.last } else { span.first }..=span.last;
     lasts.map(move |last| Span { first: if is_shared { span.first } else { last }, last })
+}
+
+/// An input on its way to its key's worker, with the key's hash.
+struct Routed<K, I>(u64, Span, K, I);
+
+impl<K: Key, I: Data> Wire for Routed<K, I> {
+    #[inline]
+    fn put(&self, out: &mut Writer) -> wire::Result<()> {
+        let Self(_, span, key, input) = self;
+        out.changes(1, [span.first, span.last]);
+        key.put(out).and_then(|()| input.put(out))
+    }
+
+    #[inline]
+    fn take(from: &mut Reader<'_>) -> wire::Result<Self> {
+        let ([first, last], key) = (from.changes(1)?, K::take(from)?);
+        Ok(Self(key::hash(&key), Span { first, last }, key, I::take(from)?))
+    }
 }
 
 fn in_range(time: Timestamp) -> Timestamp {

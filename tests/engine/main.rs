@@ -2,6 +2,7 @@
 
 mod changes;
 mod checkpoints;
+mod cluster;
 mod many_keys;
 mod random;
 mod refusals;

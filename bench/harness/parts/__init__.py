@@ -1,5 +1,13 @@
 """The parts of the benchmark. Each has `run`, which measures, and `tables`, which sets the figures against targets."""
 
-from . import files, kafka, latency, operators, shapes, state
+from . import cluster, files, kafka, latency, operators, shapes, state
 
-PARTS = {"files": files, "kafka": kafka, "latency": latency, "operators": operators, "shapes": shapes, "state": state}
+PARTS = {
+    "files": files,
+    "cluster": cluster,
+    "kafka": kafka,
+    "latency": latency,
+    "operators": operators,
+    "shapes": shapes,
+    "state": state,
+}

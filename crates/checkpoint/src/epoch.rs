@@ -15,7 +15,7 @@ pub(crate) struct Epoch {
     pub(crate) number: u64,
     claims: Store,
     /// Tells this claim from another run's claim to the same number.
-    token: Bytes,
+    pub(crate) token: Bytes,
     writes: AtomicU64,
 }
 
@@ -28,6 +28,15 @@ impl Epoch {
         let mut number = claimed.map(u64::from).fold(seen, u64::max) + 1;
         while !claims.try_create(&name(number), std::slice::from_ref(&token))? {
             number += 1;
+        }
+        Ok(Self { store, number, claims, token, writes: AtomicU64::new(0) })
+    }
+
+    /// Another process's claim, to read under.
+    pub(crate) fn held_elsewhere(store: Store, number: u64, token: Bytes) -> Result<Self> {
+        let claims = store.child(FOLDER);
+        if claims.read(&name(number))?.as_ref() != Some(&token) {
+            return Err(Error::lasting("it does not hold the job's checkpoints").at(store));
         }
         Ok(Self { store, number, claims, token, writes: AtomicU64::new(0) })
     }

@@ -102,6 +102,8 @@ pub struct StepSummary {
     pub name: String,
     /// How the job described it.
     pub shape: String,
+    /// As in [`StepSnapshot`](crate::StepSnapshot).
+    pub value: Vec<u8>,
     /// About how many entries are alive in its tables.
     pub entries: u64,
     /// The bytes stored for it, including entries that await compaction.
@@ -127,6 +129,7 @@ impl Summary {
         let steps = manifest.steps.iter().map(|(name, step)| StepSummary {
             name: name.clone(),
             shape: step.shape.clone(),
+            value: step.value.clone(),
             entries: step.tables.values().map(|table| table.live).sum(),
             bytes: step.value.len() as u64
                 + step.tables.values().flat_map(Table::blocks).map(|block| block.len).sum::<u64>(),

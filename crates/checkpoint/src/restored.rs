@@ -2,10 +2,12 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use sluiceway_connector::Result;
+use serde_bytes::{ByteBuf, Bytes};
+use sluiceway_connector::{Error, ErrorKind, Result};
 
 use crate::epoch::Epoch;
 use crate::manifest::Manifest;
+use crate::store::{IfAbsent, Store};
 use crate::{Entry, StoredStep};
 
 /// A complete checkpoint, to start from.
@@ -17,6 +19,22 @@ pub struct Restored {
 }
 
 impl Restored {
+    /// What another process needs to [`open`](Self::open) it. Keep this one until that has read its state.
+    pub fn describe(&self) -> Result<Vec<u8>> {
+        rmp_serde::to_vec(&(&self.manifest, self.epoch.number, Bytes::new(&self.epoch.token))).map_err(Error::lasting)
+    }
+
+    /// The checkpoint that another process has described, in the same location. This never writes.
+    pub fn open(location: &str, description: &[u8]) -> Result<Self> {
+        let (manifest, number, token): (_, _, ByteBuf) = rmp_serde::from_slice(description).map_err(Error::lasting)?;
+        let store = Store::open(location, IfAbsent::Fail);
+        match store.and_then(|store| Epoch::held_elsewhere(store, number, token.into_vec().into())) {
+            Ok(epoch) => Ok(Self { manifest, epoch: Arc::new(epoch) }),
+            Err(away) if away.kind() == ErrorKind::Passing => Err(away),
+            Err(error) => Err(Error::lasting(format_args!("{error}; every process must see the same checkpoints"))),
+        }
+    }
+
     /// The number of the checkpoint.
     pub fn number(&self) -> u64 {
         self.manifest.number

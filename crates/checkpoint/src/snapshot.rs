@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use sluiceway_connector::Output;
 
 use crate::Segment;
@@ -16,19 +17,20 @@ pub struct Snapshot {
 }
 
 /// One step's part of a [`Snapshot`].
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct StepSnapshot {
     /// Describes the step, so that a later run can tell whether the state still fits it. If it differs from the
     /// last checkpoint's, the step's tables start empty.
     pub shape: String,
     /// State that is small enough to store whole each time, such as positions and watermarks.
+    #[serde(with = "serde_bytes")]
     pub value: Vec<u8>,
     /// By name. A table that is left out is dropped.
     pub tables: BTreeMap<String, TableChanges>,
 }
 
 /// How a table has changed since the last checkpoint.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TableChanges {
     /// No two of them hold the same key, though one may hold a key twice.
     pub segments: Vec<Segment>,

@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Cause, Result, codec};
+use crate::{Cause, Result, Share, Sharing, codec};
 
 /// Where records come from. It holds only settings, and is opened again whenever the job restarts.
 pub trait Source<T>: Send + Sync + 'static {
@@ -21,6 +21,17 @@ pub trait Source<T>: Send + Sync + 'static {
     ///
     /// It may block, and is never called from an async runtime.
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>>;
+
+    /// How the processes of a cluster may share it.
+    fn sharing(&self) -> Sharing {
+        Sharing::Alone
+    }
+
+    /// [`open`](Self::open) for a reader that will be asked only for the splits of its share, and so should fetch and
+    /// acknowledge no others. See [`Sharing::BySplit`].
+    fn open_share(&self, cx: SourceContext, _share: Share) -> Result<Box<dyn Reader<T>>> {
+        self.open(cx)
+    }
 }
 
 /// What kind of input a [`Source`] is.

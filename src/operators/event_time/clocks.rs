@@ -17,11 +17,18 @@ use crate::runtime::worker::Site;
 const IDLE_TICK: Duration = Duration::from_millis(200);
 
 /// How far one chunk would take its split's watermark by itself.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Piece {
     pub(super) split: SplitId,
     pub(super) first_index: u64,
     pub(super) watermark: Timestamp,
+}
+
+/// What a worker tells the others of a round: its pieces, and changes of status that only its process has seen.
+pub(super) type News = (Vec<Piece>, Vec<(SplitId, SplitStatus)>);
+
+pub(super) fn news(site: &Site, turn: &Turn, pieces: Vec<Piece>) -> News {
+    (pieces, if site.speaks_for_process() { turn.round.changes.clone() } else { Vec::new() })
 }
 
 /// The round's pieces in order, each with its split's watermark before it.
@@ -79,9 +86,11 @@ impl Clocks {
     }
 
     /// Takes in the round's pieces and changes of status.
-    pub(super) fn take_in(&mut self, site: &Site, turn: &Turn, mut pieces: Vec<Piece>) -> Starts {
+    pub(super) fn take_in(&mut self, site: &Site, turn: &Turn, news: Vec<News>) -> Starts {
         let is_ours = |split: &SplitId| split.parts().is_some_and(|(source, _)| self.sources.contains_key(&source));
-        let changes: Vec<_> = turn.round.changes.iter().copied().filter(|(split, _)| is_ours(split)).collect();
+        let mut pieces: Vec<_> = news.iter().flat_map(|(pieces, _)| pieces).copied().collect();
+        let changes: Vec<_> =
+            news.into_iter().flat_map(|(_, changes)| changes).filter(|(split, _)| is_ours(split)).collect();
         for &(split, status) in &changes {
             let entry = (*self.watermarks.entry(split).or_insert(Timestamp::MIN), split);
             match status {
@@ -98,7 +107,7 @@ impl Clocks {
             }
             (piece.watermark, *current, self.newest) = (before, after, self.newest.max(after));
         }
-        if site.worker() == 0 {
+        if site.speaks_for_process() {
             let touched = changes.iter().map(|&(split, _)| split).chain(pieces.iter().map(|piece| piece.split));
             let touched: BTreeMap<_, _> = touched.map(|split| (split, self.watermarks[&split])).collect();
             turn.report().feedback.watermarks.extend(touched);
@@ -125,8 +134,12 @@ impl Clocks {
 
         if turn.round.saves_state() && site.worker() == 0 {
             for (&source, name) in &self.sources {
-                let splits = self.watermarks.range(SplitId::new(source, 0)..SplitId::new(source + 1, 0));
-                let saved = Saved { stream: self.watermark, splits: splits.map(|(_, &watermark)| watermark).collect() };
+                let mut saved = Saved { stream: self.watermark, splits: Vec::new() };
+                for (id, &watermark) in self.watermarks.range(SplitId::new(source, 0)..SplitId::new(source + 1, 0)) {
+                    // In a cluster, new splits may be heard of out of order.
+                    saved.splits.resize(id.parts().map_or(0, |(_, split)| split), Timestamp::MIN);
+                    saved.splits.push(watermark);
+                }
                 turn.report().snapshots.entry(name.clone()).or_default().value = codec::encode(&saved)?;
             }
         }

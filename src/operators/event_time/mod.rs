@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use sluiceway_connector::{Result, Timestamp};
 
-use self::clocks::{Clocks, Piece};
+use self::clocks::{Clocks, News, Piece};
 use crate::Stream;
 use crate::runtime::batch::{Batch, Progress};
 use crate::runtime::graph::{Role, Time};
@@ -128,16 +128,17 @@ impl<T, R: Into<Option<Timestamp>>, F: Fn(&T) -> R> Assigner<T, F> {
         let stamp = async {
             loop {
                 let mut batch = input.next().await;
-                outbox.send_all(self.stamp_batch(&mut batch, &bounds));
+                let pieces = self.stamp_batch(&mut batch, &bounds);
+                outbox.send_all(clocks::news(site, &batch.header.turn, pieces));
                 stamped.send(batch);
             }
         };
         let settle = async {
             loop {
-                let pieces = inbox.next().await.concat();
+                let news: Vec<News> = inbox.next().await;
                 let mut batch: Batch<T> = waiting.next().await;
                 let mut splits = 0;
-                let starts = clocks.take_in(site, &batch.header.turn, pieces);
+                let starts = clocks.take_in(site, &batch.header.turn, news);
                 for records in batch.records.chunk_by_mut(|a, b| a.0.order.split == b.0.order.split) {
                     let start = starts.before(&records[0].0.order);
                     let behind = records.iter_mut().take_while(|(stamp, _)| stamp.order.watermark < start);

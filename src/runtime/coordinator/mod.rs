@@ -16,6 +16,7 @@ use self::rejects::Rejects;
 pub use self::rejects::{Reject, RejectKind};
 pub(crate) use self::sinks::Sinks;
 use super::control::{Stopper, guarded};
+use super::leader::Leader;
 use super::round::{CheckpointStart, Ending, Report, Round};
 use super::run::Attempt;
 use super::snapshot;
@@ -24,6 +25,7 @@ use crate::summary::{Counts, Outcome, Summary};
 /// Returns when the last round is written and committed, or the attempt has failed.
 pub(crate) fn coordinate(
     attempt: &Attempt,
+    leader: &Leader,
     rounds: &Receiver<Arc<Round>>,
     outlets: Vec<OpenOutlet>,
     checkpoints: Option<&mut Checkpoints>,
@@ -32,11 +34,13 @@ pub(crate) fn coordinate(
 ) -> Result<Summary> {
     let control = &attempt.control;
     let (commits, snapshots) = channel();
-    let mut coordinator = Coordinator { attempt, outlets, commits, counts, rejects: Rejects::default() };
+    let mut coordinator = Coordinator { attempt, leader, outlets, commits, counts, rejects: Rejects::default() };
     let mut ending = None;
     let counts = std::thread::scope(|threads| {
         if let Some(checkpoints) = checkpoints {
-            threads.spawn(|| control.supervise("a checkpoint", || commit(attempt, checkpoints, snapshots, stopper)));
+            threads.spawn(|| {
+                control.supervise("a checkpoint", || commit(attempt, leader, checkpoints, snapshots, stopper))
+            });
         }
         control.supervise("an output", || {
             while ending.is_none() && control.failure().is_none() {
@@ -61,6 +65,7 @@ pub(crate) fn coordinate(
 /// The checkpoint thread, which lets rounds go on while a checkpoint is stored and published.
 fn commit(
     attempt: &Attempt,
+    leader: &Leader,
     checkpoints: &mut Checkpoints,
     snapshots: Receiver<(u64, Snapshot)>,
     stopper: &Stopper,
@@ -69,13 +74,14 @@ fn commit(
     for (number, snapshot) in snapshots {
         let stats = checkpoints.commit(snapshot, &give_up)?;
         tracing::debug!(number = stats.number, bytes = stats.bytes, "checkpoint completed");
-        attempt.leader.checkpoint_completed(number)?;
+        leader.checkpoint_completed(number)?;
     }
     Ok(())
 }
 
 struct Coordinator<'a> {
     attempt: &'a Attempt,
+    leader: &'a Leader,
     outlets: Vec<OpenOutlet>,
     commits: Sender<(u64, Snapshot)>,
     counts: Counts,
@@ -84,7 +90,7 @@ struct Coordinator<'a> {
 
 impl Coordinator<'_> {
     fn finish(&mut self, round: &Round) -> Result<()> {
-        let Attempt { graph, leader, restored, .. } = self.attempt;
+        let (Attempt { graph, restored, .. }, leader) = (self.attempt, self.leader);
         restored.lock().take();
         let mut reports = std::mem::take(&mut *round.reports.lock());
         reports.iter().for_each(|report| self.counts += &report.counts);
@@ -93,7 +99,7 @@ impl Coordinator<'_> {
         for (outlet, part) in reports.iter_mut().flat_map(|report| report.deliveries.drain(..)) {
             parts[outlet].push(part);
         }
-        let verdict = self.rejects.review(self.attempt, round, &mut reports, &mut self.counts, &mut parts)?;
+        let verdict = self.rejects.review(graph, leader, round, &mut reports, &mut self.counts, &mut parts)?;
         let stop_at = verdict.as_ref().map(|(order, _)| order);
         for ((outlet, parts), entry) in self.outlets.iter_mut().zip(parts).zip(&graph.outlets) {
             let written = guarded(graph.name(entry.step), || outlet.deliver(parts, stop_at))?;
@@ -108,7 +114,8 @@ impl Coordinator<'_> {
             return Err(error);
         }
         if let Some(start) = &round.checkpoint {
-            self.checkpoint(start, &mut reports, round.last == Some(Ending::Finished))?;
+            let start = leader.followers.complete(graph, start)?;
+            self.checkpoint(&start, &mut reports, round.last == Some(Ending::Finished))?;
         }
         let feedback: Vec<_> = reports.into_iter().map(|report| report.feedback).collect();
         leader.round_finished(round, &feedback, self.outlets.iter().map(OpenOutlet::pending_bytes).sum());

@@ -19,7 +19,7 @@ pub(crate) enum Outlet {
 }
 
 impl Outlet {
-    pub(super) fn destination(&self) -> Option<Arc<dyn Destination>> {
+    pub(crate) fn destination(&self) -> Option<Arc<dyn Destination>> {
         match self {
             Self::Sink(destination) => Some(Arc::clone(destination)),
             Self::Rejects(sink) => Some(Arc::clone(sink) as _),

@@ -1,16 +1,17 @@
 //! What becomes of bad and late records.
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use sluiceway_connector::{Error, ErrorKind, Result, Sink, Timestamp};
 
 use super::{Encoded, Outlet};
+use crate::runtime::graph::Graph;
+use crate::runtime::leader::Leader;
 use crate::runtime::round::{BadRecord, Report, Round};
-use crate::runtime::run::Attempt;
-use crate::runtime::stamp::{Order, SplitId, Stamp};
+use crate::runtime::stamp::{Order, Stamp};
 use crate::summary::Counts;
 
 /// A record that the job could not use, as it is written to the rejects.
@@ -50,13 +51,14 @@ impl Rejects {
     /// If there is nowhere to send a bad record, it returns the first, and the error with which the job must end.
     pub(super) fn review(
         &mut self,
-        attempt: &Attempt,
+        graph: &Graph,
+        leader: &Leader,
         round: &Round,
         reports: &mut [Report],
         counts: &mut Counts,
         parts: &mut [Vec<Box<dyn Any + Send>>],
     ) -> Result<Option<(Order, Error)>> {
-        let place = |order: &Order| place(attempt, round, order);
+        let place = |order: &Order| place(graph, leader, round, order);
         for (order, warning) in reports.iter().flat_map(|report| &report.warnings) {
             tracing::warn!("{}: {warning}", place(order));
         }
@@ -65,7 +67,7 @@ impl Rejects {
         counts.bad += bad.len() as u64;
         counts.late += late.len() as u64;
 
-        let sink = attempt.graph.outlets.iter().enumerate().find_map(|(outlet, entry)| match &entry.outlet {
+        let sink = graph.outlets.iter().enumerate().find_map(|(outlet, entry)| match &entry.outlet {
             Outlet::Rejects(sink) => Some((outlet, sink)),
             _ => None,
         });
@@ -93,7 +95,7 @@ impl Rejects {
         let mut all: Vec<_> = bad.into_iter().map(|bad| (RejectKind::Bad, bad)).chain(late).collect();
         if !all.is_empty() {
             all.sort_by_key(|(_, record)| record.order.origin());
-            restore_originals(round, &mut all);
+            restore_originals(leader, round, &mut all)?;
             parts[outlet].push(Box::new(encode(&**sink, all, place)?));
         }
         Ok(None)
@@ -104,30 +106,28 @@ fn lateness(stamp: &Stamp, watermark: Timestamp) -> String {
     format!("its time, {}, is late: the watermark had reached {watermark}", stamp.time)
 }
 
-fn place(attempt: &Attempt, round: &Round, order: &Order) -> String {
-    if let Some(step) = order.split.step().filter(|&step| step < attempt.graph.steps.len()) {
-        return format!("a result of `{}`", attempt.graph.name(step));
+fn place(graph: &Graph, leader: &Leader, round: &Round, order: &Order) -> String {
+    if let Some(step) = order.split.step().filter(|&step| step < graph.steps.len()) {
+        return format!("a result of `{}`", graph.name(step));
     }
-    let Some(split) = attempt.leader.split(order.split) else { return "a timer's result".to_owned() };
+    let Some(split) = leader.split(order.split) else { return "a timer's result".to_owned() };
     let mut chunks = round.chunks.iter().filter(|chunk| chunk.split == order.split);
     let within = chunks.find_map(|chunk| chunk.raw.place(order.index));
     format!("{}, {}", split.name, within.unwrap_or_else(|| format!("{} {}", split.unit, order.index)))
 }
 
 /// Gives each record that this round read the bytes that it was read from.
-fn restore_originals(round: &Round, rejects: &mut [(RejectKind, BadRecord)]) {
-    let mut wanted = BTreeMap::<(SplitId, u64), Vec<&mut BadRecord>>::new();
+fn restore_originals(leader: &Leader, round: &Round, rejects: &mut [(RejectKind, BadRecord)]) -> Result<()> {
+    let mut wanted: BTreeSet<_> = rejects.iter().map(|(_, record)| record.order.origin()).collect();
+    let mut found = BTreeMap::from_iter(round.originals(&wanted));
+    wanted.retain(|origin| !found.contains_key(origin));
+    found.extend(leader.followers.originals(round, wanted)?);
     for (_, record) in rejects {
-        wanted.entry(record.order.origin()).or_default().push(record);
-    }
-    for chunk in &round.chunks {
-        if wanted.range((chunk.split, 0)..=(chunk.split, u64::MAX)).next().is_some() {
-            chunk.raw.originals(&mut |index, bytes| {
-                let records = wanted.remove(&(chunk.split, index)).unwrap_or_default();
-                records.into_iter().for_each(|record| record.content = Some(bytes.to_vec()));
-            });
+        if let Some(bytes) = found.get(&record.order.origin()) {
+            record.content = Some(bytes.to_vec());
         }
     }
+    Ok(())
 }
 
 fn encode(

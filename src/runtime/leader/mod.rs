@@ -4,41 +4,38 @@
 //! ahead, and a busy job switches no threads for it.
 
 mod inputs;
+mod queues;
 mod reader;
 mod schedule;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sluiceway_connector::{Result, Split, Timestamp};
 
-pub(crate) use self::inputs::Inputs;
-use self::inputs::Reading;
+pub(crate) use self::inputs::{Inputs, Positions, Reading, Repeat};
+use self::queues::Wait;
+pub(crate) use self::queues::{Queues, Rounds};
 pub(crate) use self::reader::{AnyRead, AnyReader, AnySource, Erased};
 pub(crate) use self::schedule::Schedule;
 use super::clock::WallClock;
+use super::cluster::{Followers, Plan};
 use super::control::{Control, Stopper};
 use super::round::{CheckpointStart, Ending, Feedback, Round};
 use super::stamp::SplitId;
 
 /// Back-pressure: enough rounds to keep workers busy while they wait for each other, and no more.
-const MAX_ROUNDS_IN_FLIGHT: usize = 5;
+pub(crate) const MAX_ROUNDS_IN_FLIGHT: usize = 5;
 /// How long async results gather before a round is started for them alone.
 const SUMMONS_PACE: Duration = Duration::from_millis(1);
 
 pub(crate) struct Leader {
     planner: Mutex<Planner>,
-    /// By worker, the rounds that it has yet to start.
-    queues: Vec<Mutex<VecDeque<Arc<Round>>>>,
+    queues: Queues,
+    pub(crate) followers: Followers,
     control: Arc<Control>,
     stopper: Stopper,
-}
-
-/// No round is ready. The worker will be woken when that may have changed, or should look again at this time.
-pub(crate) struct Wait {
-    pub(crate) until: Option<Instant>,
 }
 
 struct Planner {
@@ -50,7 +47,10 @@ struct Planner {
     now: Timestamp,
     last_start: Instant,
     last_round: Instant,
+    rounds: u64,
     in_flight: usize,
+    /// When the followers next need a round, for splits of their own.
+    followers_due: Option<Instant>,
     /// Whether the sources had more than the last round could take.
     more: bool,
     /// Whether the steps have results due that need more rounds before any new input.
@@ -69,10 +69,11 @@ impl Leader {
         checkpoints: Option<Schedule>,
         pace: Duration,
         clock: WallClock,
+        followers: Followers,
         control: Arc<Control>,
         stopper: Stopper,
     ) -> Self {
-        let queues = (0..inputs.workers()).map(|_| Mutex::default()).collect();
+        let queues = Queues::new(inputs.threads());
         let planner = Planner {
             inputs,
             checkpoints,
@@ -81,7 +82,9 @@ impl Leader {
             now: Timestamp::MIN,
             last_start: Instant::now(),
             last_round: Instant::now(),
+            rounds: 0,
             in_flight: 0,
+            followers_due: None,
             more: true,
             backlog: false,
             congested: false,
@@ -90,11 +93,13 @@ impl Leader {
             wake_at: None,
             done: false,
         };
-        Self { planner: Mutex::new(planner), queues, control, stopper }
+        Self { planner: Mutex::new(planner), queues, followers, control, stopper }
     }
+}
 
-    pub(crate) fn next_round(&self, worker: usize) -> Result<Result<Arc<Round>, Wait>> {
-        let queued = || self.queues[worker].lock().len();
+impl Rounds for Leader {
+    fn next_round(&self, worker: usize) -> Result<Result<Arc<Round>, Wait>> {
+        let queued = || self.queues.len(worker);
         let mut until = None;
         if queued() == 0 {
             let mut planner = self.planner.lock();
@@ -110,14 +115,15 @@ impl Leader {
         {
             self.plan(&mut planner, worker)?;
         }
-        Ok(self.queues[worker].lock().pop_front().ok_or(Wait { until }))
+        Ok(self.queues.pop(worker, until))
     }
+}
 
+impl Leader {
     fn plan(&self, planner: &mut Planner, worker: usize) -> Result<()> {
         let had_more = planner.more;
-        if let Some(round) = planner.plan(&self.control, self.stopper.is_requested())? {
-            let round = Arc::new(round);
-            self.queues.iter().for_each(|queue| queue.lock().push_back(Arc::clone(&round)));
+        if let Some(round) = planner.plan(&self.control, &self.followers, self.stopper.is_requested())? {
+            self.queues.push(&round);
             self.control.wake_workers();
         } else if worker != 0 && had_more && !planner.more {
             self.control.wake_watcher();
@@ -144,7 +150,29 @@ impl Leader {
         let mut planner = self.planner.lock();
         planner.checkpoints.iter_mut().for_each(Schedule::completed);
         self.control.wake_watcher();
+        self.followers.checkpoint_completed(number);
         planner.inputs.checkpoint_completed(number)
+    }
+
+    pub(crate) fn follower_has_news(&self, backlog: bool) {
+        let mut planner = self.planner.lock();
+        let due = planner.last_round + if backlog { Duration::ZERO } else { planner.pace };
+        planner.followers_due = Some(planner.followers_due.map_or(due, |earlier| earlier.min(due)));
+        self.control.wake_watcher();
+    }
+
+    /// Takes in whether a follower's own splits gave anything in a round, and which of them ended.
+    pub(crate) fn follower_has_read(&self, any: bool, ended: &[SplitId]) {
+        if any {
+            let mut planner = self.planner.lock();
+            planner.checkpoints.iter_mut().for_each(Schedule::note_change);
+            ended.iter().for_each(|&split| planner.inputs.ended_elsewhere(split));
+            planner.more |= !ended.is_empty();
+        }
+    }
+
+    pub(crate) fn stop(&self) {
+        self.stopper.stop();
     }
 
     pub(crate) fn split(&self, id: SplitId) -> Option<Split> {
@@ -153,7 +181,7 @@ impl Leader {
 }
 
 impl Planner {
-    fn plan(&mut self, control: &Control, stopping: bool) -> Result<Option<Round>> {
+    fn plan(&mut self, control: &Control, followers: &Followers, stopping: bool) -> Result<Option<Arc<Round>>> {
         if self.done || self.in_flight == MAX_ROUNDS_IN_FLIGHT {
             return Ok(None);
         }
@@ -173,10 +201,13 @@ impl Planner {
             || self.summons_due(control).is_some_and(|due| due <= start)
             || self.alarm().is_some_and(|alarm| alarm <= self.now);
 
+        let reads = last.is_none() && self.followers_may_read() && !reading.preloads;
+        let is_asked_for = reads && self.followers_due.is_some_and(|due| due <= start);
+
         let wanted = self.inputs.want_checkpoint();
         let number =
             self.checkpoints.as_mut().and_then(|schedule| schedule.start(start, moves, wanted, last.is_some()));
-        if !moves && number.is_none() && last.is_none() {
+        if !moves && !is_asked_for && number.is_none() && last.is_none() {
             if self.in_flight == 0 && !self.more && !self.awaits_calls {
                 self.clock.job_rests(self.now, control);
             }
@@ -190,14 +221,34 @@ impl Planner {
         self.last_round = start;
         self.in_flight += 1;
         self.done = last.is_some();
-        let Reading { chunks, changes, .. } = reading;
-        let ended = self.inputs.ended();
-        Ok(Some(Round { now: self.now, chunks, changes, ended, checkpoint, last, reports: Mutex::default() }))
+        self.rounds += 1;
+        self.followers_due.take_if(|_| reads);
+        let Reading { chunks, changes, repeats, .. } = reading;
+        let (now, ended, reports) = (self.now, self.inputs.ended(), Mutex::default());
+        let round = Arc::new(Round { number: self.rounds, now, chunks, changes, ended, checkpoint, last, reports });
+        followers.announce(&round, control, || Plan {
+            number: round.number,
+            now,
+            repeats,
+            reads,
+            ended: round.ended.clone(),
+            checkpoint: number,
+            last,
+        });
+        Ok(Some(round))
+    }
+
+    fn is_paused(&self) -> bool {
+        self.backlog || self.congested || self.saturated || self.inputs.have_ended()
+    }
+
+    fn followers_may_read(&self) -> bool {
+        !self.is_paused() && !self.inputs.is_preloading()
     }
 
     /// When the sources should next be read, unless only news or another event can tell.
     fn read_due(&self, control: &Control) -> Option<Instant> {
-        if self.backlog || self.congested || self.saturated || self.inputs.have_ended() {
+        if self.is_paused() {
             None
         } else if self.more {
             Some(self.last_start)
@@ -227,6 +278,7 @@ impl Planner {
             Instant::now().checked_add(Duration::from_millis(millis.unsigned_abs()))
         });
         let checkpoint = self.checkpoints.as_ref().and_then(Schedule::deadline);
-        [self.read_due(control), self.summons_due(control), alarm, checkpoint].into_iter().flatten().min()
+        let followers = self.followers_due.filter(|_| self.followers_may_read());
+        [self.read_due(control), self.summons_due(control), alarm, checkpoint, followers].into_iter().flatten().min()
     }
 }

@@ -5,12 +5,13 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
 
-use sluiceway_connector::{RawChunk, Read, Reader, Result, Source, SourceContext, SourceInfo, Split};
+use sluiceway_connector::{RawChunk, Read, Reader, Result, Share, Sharing, Source, SourceContext, SourceInfo, Split};
 
 pub(crate) trait AnySource: Send + Sync {
     fn info(&self) -> SourceInfo;
     fn would_read(&self, path: &Path, is_folder: bool) -> bool;
-    fn open(&self, cx: SourceContext) -> Result<Box<dyn AnyReader>>;
+    fn sharing(&self) -> Sharing;
+    fn open(&self, cx: SourceContext, share: Option<Share>) -> Result<Box<dyn AnyReader>>;
 }
 
 pub(crate) trait AnyReader: Send {
@@ -40,8 +41,15 @@ impl<T: 'static, S: Source<T>> AnySource for Erased<S, T> {
         self.0.would_read(path, is_folder)
     }
 
-    fn open(&self, cx: SourceContext) -> Result<Box<dyn AnyReader>> {
-        Ok(Box::new(self.0.open(cx)?))
+    fn sharing(&self) -> Sharing {
+        self.0.sharing()
+    }
+
+    fn open(&self, cx: SourceContext, share: Option<Share>) -> Result<Box<dyn AnyReader>> {
+        Ok(Box::new(match share {
+            Some(share) => self.0.open_share(cx, share)?,
+            None => self.0.open(cx)?,
+        }))
     }
 }
 

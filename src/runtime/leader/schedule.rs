@@ -66,6 +66,10 @@ impl Schedule {
         pending_output >= self.pause_bytes
     }
 
+    pub(super) fn note_change(&mut self) {
+        self.changed = true;
+    }
+
     pub(super) fn completed(&mut self) {
         self.running -= 1;
     }

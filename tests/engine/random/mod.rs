@@ -18,7 +18,7 @@ use sluiceway::{Counts, Job, Outcome, Reject, Settings, Stream, Timestamp};
 use self::build::Builder;
 use self::logic::Row;
 use self::plan::{Pipeline, pipeline};
-use crate::support::{Folder, Fuse, Ledger, run, settings};
+use crate::support::{Folder, Fuse, Ledger, cluster, run, run_cluster, settings};
 
 type Timed = (Option<Timestamp>, Row);
 
@@ -174,5 +174,29 @@ proptest! {
         results.rejects.iter_mut().for_each(|(place, _)| *place = place.replace("the generator", "an iterator"));
         results.rejects.sort();
         prop_assert_eq!(results, case.undisturbed(PLAINLY));
+    }
+}
+
+proptest! {
+    #![proptest_config(config(20))]
+
+    #[test]
+    fn a_cluster_that_stops_and_changes_size_changes_nothing(
+        pipeline in pipeline(),
+        runs in vec((2..=3_usize, layout(), 1..60_usize), 1..3),
+    ) {
+        let (case, rejects, mut counts) = (Case::new(pipeline), Ledger::default(), Counts::default());
+        for (nth, &(processes, layout, stop_after)) in (1..).zip(&runs) {
+            let members = cluster(processes, &case.folder.checkpointed(layout.settings()));
+            let ends = run_cluster(members, |settings| {
+                let stop_after = if nth == runs.len() { usize::MAX } else { stop_after };
+                let (job, rows) = case.job(settings, &rejects, None, stop_after);
+                rows.write(case.folder.path("out.jsonl"));
+                job
+            });
+            counts = ends[0].clone().unwrap().counts;
+            prop_assert!(ends.into_iter().all(|end| end.unwrap().counts == counts));
+        }
+        prop_assert_eq!(Results::new(case.folder.read("out.jsonl"), &rejects, counts), case.undisturbed(PLAINLY));
     }
 }

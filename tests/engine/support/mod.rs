@@ -3,6 +3,8 @@
 mod faults;
 mod ledger;
 mod log;
+#[path = "../../jobs/harness/ports.rs"]
+mod ports;
 mod topic;
 
 use std::num::NonZeroUsize;
@@ -10,7 +12,7 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
-use sluiceway::{Job, Result, RunningJob, Settings, Summary};
+use sluiceway::{Job, Result, RunningJob, Secret, Settings, Summary};
 use tempfile::TempDir;
 
 pub(crate) use self::faults::{Flaky, Fuse};
@@ -34,6 +36,23 @@ pub(crate) fn settings(workers: usize, records: usize) -> Settings {
     settings.parallelism = NonZeroUsize::new(workers);
     settings.chunk_bytes = records * RECORD_BYTES;
     settings
+}
+
+/// The settings for each process of a cluster, whose processes are threads of the test.
+pub(crate) fn cluster(processes: usize, settings: &Settings) -> Vec<Settings> {
+    let hosts = ports::free_addresses(processes);
+    let member = |process| {
+        let mut own = settings.clone();
+        (own.hosts, own.process, own.cluster_secret) = (hosts.clone(), Some(process), Some(Secret::new("tests")));
+        own
+    };
+    (0..processes).map(member).collect()
+}
+
+/// Runs a job as every process of a cluster, and gives how each ended.
+pub(crate) fn run_cluster(members: Vec<Settings>, job: impl FnMut(Settings) -> Job) -> Vec<Result<Summary>> {
+    let running: Vec<_> = members.into_iter().map(job).map(Job::spawn).collect();
+    running.into_iter().map(join).collect()
 }
 
 pub(crate) fn join(job: RunningJob) -> Result<Summary> {

@@ -3,7 +3,9 @@ use std::task::Waker;
 
 use parking_lot::Mutex;
 use sluiceway::Result;
-use sluiceway::connector::{Chunk, Decoded, RawChunk, Read, Reader, Source, SourceContext, SourceInfo, Split, codec};
+use sluiceway::connector::{
+    Chunk, Decoded, RawChunk, Read, Reader, Sharing, Source, SourceContext, SourceInfo, Split, codec,
+};
 
 use super::RECORD_BYTES;
 
@@ -63,6 +65,10 @@ impl<T: Clone + Send + Sync + 'static> Source<T> for Topic<T> {
         SourceInfo { name: self.name.into(), identity: self.name.into(), replayable: true, ..SourceInfo::default() }
     }
 
+    fn sharing(&self) -> Sharing {
+        Sharing::by_split::<usize>()
+    }
+
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {
         let count = self.state.lock().partitions.len();
         let offsets = cx.saved()?.unwrap_or(vec![0; count]);
@@ -110,6 +116,10 @@ struct Fetched<T> {
 impl<T: Send + Sync> RawChunk for Fetched<T> {
     fn size(&self) -> usize {
         self.records.len() * RECORD_BYTES
+    }
+
+    fn originals(&self, visit: &mut dyn FnMut(u64, &[u8])) {
+        (self.first as u64..).take(self.records.len()).for_each(|at| visit(at, format!("message {at}").as_bytes()));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runs the examples, makes input for them, and compares their output. The pipeline tests use it too.
 
+mod cluster;
+mod ports;
 mod process;
 mod workload;
 
@@ -8,7 +10,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub(crate) use self::process::{Folder, Running, example};
+pub(crate) use self::cluster::Cluster;
+pub(crate) use self::process::{Exit, Folder, Running, example};
 pub(crate) use self::workload::Workload;
 
 /// JSON Lines, with each row spelt in one way.

@@ -133,15 +133,27 @@ impl Running {
 
     #[track_caller]
     pub(crate) fn until_it_says(&mut self, words: &str) {
-        let log = self.stderr.path().to_owned();
-        self.until(words, || fs::read_to_string(&log).unwrap().contains(words));
+        self.until_it_says_after(0, words);
     }
 
-    /// Sends a signal such as `TERM`, and waits for the job's end.
+    /// Passes over so many bytes of its log.
     #[track_caller]
-    pub(crate) fn stop(self, signal: &str) -> Exit {
+    pub(crate) fn until_it_says_after(&mut self, said: usize, words: &str) {
+        let log = self.stderr.path().to_owned();
+        self.until(words, || fs::read_to_string(&log).unwrap()[said..].contains(words));
+    }
+
+    /// Sends a signal such as `TERM`.
+    #[track_caller]
+    pub(crate) fn signal(&self, signal: &str) {
         let kill = format!("kill -{signal} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Sends a signal, and waits for the job's end.
+    #[track_caller]
+    pub(crate) fn stop(self, signal: &str) -> Exit {
+        self.signal(signal);
         self.wait()
     }
 

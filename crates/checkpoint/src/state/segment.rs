@@ -7,7 +7,7 @@ use super::Entry;
 use crate::host::Limits;
 
 /// One worker's changes to one table, already in the form in which they are stored.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Segment {
     /// Older than those in memory.
     parked: Vec<Parked>,
@@ -18,10 +18,16 @@ pub struct Segment {
 /// Gives back the bytes that were [parked](Segment::park).
 pub type Fetch = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
 
+#[derive(Serialize, Deserialize)]
 struct Parked {
+    #[serde(skip, default = "left_behind")]
     fetch: Fetch,
     size: usize,
     contents: Contents,
+}
+
+fn left_behind() -> Fetch {
+    Box::new(|| Err(Error::lasting("a block of changes was left in another process")))
 }
 
 impl Segment {
@@ -60,6 +66,19 @@ impl Segment {
         Ok(())
     }
 
+    /// Takes out all but its last block, which leaves it small enough to serialize and send to another process.
+    pub fn lend(&mut self) -> Vec<Fetch> {
+        for Buffer { bytes, contents } in self.full.drain(..) {
+            self.parked.push(Parked { size: bytes.len(), fetch: Box::new(move || Ok(bytes)), contents });
+        }
+        self.parked.iter_mut().map(|parked| mem::replace(&mut parked.fetch, left_behind())).collect()
+    }
+
+    /// In that process, says how to fetch each of the blocks that were [lent](Self::lend), in order.
+    pub fn borrow(&mut self, next: &mut dyn FnMut() -> Fetch) {
+        self.parked.iter_mut().for_each(|parked| parked.fetch = next());
+    }
+
     /// Visits its entries, in the order in which they were added.
     pub fn replay(self, visit: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         for buffer in self.into_buffers() {
@@ -96,8 +115,9 @@ impl fmt::Debug for Segment {
 }
 
 /// A block that is not stored yet.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Buffer {
+    #[serde(with = "serde_bytes")]
     pub(crate) bytes: Vec<u8>,
     pub(crate) contents: Contents,
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::de::DeserializeOwned;
-use sluiceway_connector::{Error, Reader, Result, Source, SourceContext, SourceInfo};
+use sluiceway_connector::{Error, Reader, Result, Sharing, Source, SourceContext, SourceInfo};
 use sluiceway_formats::{FileFormat, Format};
 
 use self::listing::Location;
@@ -88,6 +88,10 @@ impl<T: 'static> Source<T> for FileSource<T> {
 
     fn would_read(&self, path: &Path, is_folder: bool) -> bool {
         self.location.would_list(path, is_folder)
+    }
+
+    fn sharing(&self) -> Sharing {
+        if self.info().finite { Sharing::ByChunk } else { Sharing::Alone }
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {

@@ -11,7 +11,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use sluiceway_connector::{MessageDecoder, Reader, Result, ServiceUri, Source, SourceContext, SourceInfo, Timestamp};
+use sluiceway_connector::{
+    MessageDecoder, Reader, Result, ServiceUri, Share, Sharing, Source, SourceContext, SourceInfo, Timestamp,
+};
 
 use self::chunk::Decoding;
 use self::reader::TopicReader;
@@ -144,7 +146,15 @@ impl<T: 'static> Source<T> for KafkaSource<T> {
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {
-        let reader = TopicReader::open(&self.settings, cx).map_err(|error| error.at(&self.settings.topic))?;
+        self.open_share(cx, Share::WHOLE)
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::by_split::<position::Position>()
+    }
+
+    fn open_share(&self, cx: SourceContext, share: Share) -> Result<Box<dyn Reader<T>>> {
+        let reader = TopicReader::open(&self.settings, cx, share).map_err(|error| error.at(&self.settings.topic))?;
         Ok(Box::new(Decoding { reader, decoder: self.decoder.clone() }))
     }
 }

@@ -23,6 +23,9 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 /// Unchanged offsets are committed again this often, in case they were lost or would expire.
 const RESEND: Duration = Duration::from_secs(60);
 
+/// Each with its partition.
+pub(super) type Offsets = Vec<(usize, i64)>;
+
 pub(super) struct Monitor {
     shared: Arc<Shared>,
     /// Dropped to stop the thread.
@@ -35,11 +38,11 @@ struct Shared {
     partitions: AtomicUsize,
     in_touch: AtomicBool,
     /// The offsets of the last checkpoint that completed.
-    checkpointed: Mutex<Vec<i64>>,
+    checkpointed: Mutex<Offsets>,
 }
 
 impl Shared {
-    fn checkpointed(&self) -> MutexGuard<'_, Vec<i64>> {
+    fn checkpointed(&self) -> MutexGuard<'_, Offsets> {
         self.checkpointed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -68,8 +71,8 @@ impl Monitor {
         self.shared.in_touch.load(Relaxed)
     }
 
-    /// Has these offsets, one for each partition, committed soon.
-    pub(super) fn commit(&self, offsets: Vec<i64>) {
+    /// Has these offsets committed soon.
+    pub(super) fn commit(&self, offsets: Offsets) {
         *self.shared.checkpointed() = offsets;
     }
 }
@@ -126,13 +129,16 @@ impl Watch {
     }
 
     /// Says whether the offsets were sent. Only lag monitors depend on them, so a failure is merely logged.
-    fn commit(&self, offsets: &[i64], mode: CommitMode) -> bool {
+    fn commit(&self, offsets: &Offsets, mode: CommitMode) -> bool {
         if offsets.is_empty() || !self.shared.in_touch.load(Relaxed) {
             return false;
         }
-        client::offset_list(self.topic.name(), offsets.iter().copied().map(Offset::Offset).enumerate())
-            .and_then(|offsets| self.consumer.commit(&offsets, mode))
-            .inspect_err(|why| tracing::warn!("{}: offsets for lag monitors were not committed: {why}", self.topic))
-            .is_ok()
+        client::offset_list(
+            self.topic.name(),
+            offsets.iter().map(|&(partition, next)| (partition, Offset::Offset(next))),
+        )
+        .and_then(|offsets| self.consumer.commit(&offsets, mode))
+        .inspect_err(|why| tracing::warn!("{}: offsets for lag monitors were not committed: {why}", self.topic))
+        .is_ok()
     }
 }

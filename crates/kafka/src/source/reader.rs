@@ -10,10 +10,10 @@ use std::time::Duration;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;
 use rdkafka::{ClientConfig, Offset};
-use sluiceway_connector::{Error, Result, SourceContext, Split, codec};
+use sluiceway_connector::{Error, Result, Share, SourceContext, Split, codec};
 
 use super::Settings;
-use super::monitor::Monitor;
+use super::monitor::{Monitor, Offsets};
 use super::partition::{Next, Partition};
 use super::position::{self, Position};
 use crate::Topic;
@@ -30,30 +30,34 @@ pub(super) struct TopicReader {
     topic: Topic,
     waker: Waker,
     finite: bool,
+    /// The partitions that it fetches and commits. It knows of the others only where they started.
+    share: Share,
     splits: Vec<Split>,
     partitions: Vec<Partition>,
     /// Bytes handed out since the last look for neglected partitions.
     handed_out: usize,
     /// The offsets of each checkpoint that has not completed, oldest first.
-    pending: VecDeque<(u64, Vec<i64>)>,
+    pending: VecDeque<(u64, Offsets)>,
     consumer: Arc<Consumer>,
     /// Last, so that the consumer is closed on its thread, where that can be given up on.
     monitor: Monitor,
 }
 
 impl TopicReader {
-    pub(super) fn open(settings: &Settings, cx: SourceContext) -> Result<Self> {
+    pub(super) fn open(settings: &Settings, cx: SourceContext, share: Share) -> Result<Self> {
         let topic = settings.topic.clone();
         // A consumer's buffers are sized when it is made, so another must count the partitions first.
         let probe = client::create(&topic.config(&[("isolation.level", &"read_uncommitted")])?)?;
         let extents = position::extents(&probe, topic.name())?;
-        let consumer = Arc::new(client::create(&consumer_config(settings, &cx.job, extents.len())?)?);
+        let own_partitions = extents.len().div_ceil(share.processes);
+        let consumer = Arc::new(client::create(&consumer_config(settings, &cx.job, own_partitions)?)?);
         let positions = position::resolve(settings, &consumer, &extents, cx.saved()?)?;
         let mut reader = Self {
             monitor: Monitor::start(consumer.clone(), topic.clone(), positions.len(), cx.waker.clone())?,
             topic,
             waker: cx.waker,
             finite: settings.until_end,
+            share,
             splits: Vec::new(),
             partitions: Vec::new(),
             handed_out: 0,
@@ -94,7 +98,8 @@ impl TopicReader {
 
     pub(super) fn position(&mut self, checkpoint: u64) -> Result<Vec<u8>> {
         let positions: Vec<_> = self.partitions.iter().map(|partition| partition.position).collect();
-        self.pending.push_back((checkpoint, positions.iter().map(|position| position.next).collect()));
+        let offsets = positions.iter().map(|position| position.next).enumerate();
+        self.pending.push_back((checkpoint, offsets.filter(|&(number, _)| self.share.holds(number)).collect()));
         codec::encode(&positions)
     }
 
@@ -112,7 +117,8 @@ impl TopicReader {
             let queue = PartitionQueue::new(self.consumer.clone(), topic, number as i32, self.waker.clone())?;
             self.partitions.push(Partition { queue, position, attended: true });
             self.splits.push(Split { name: format!("topic {topic}, partition {number}"), unit: "offset" });
-            starts.extend((!position.has_ended()).then_some((number, Offset::Offset(position.next))));
+            let is_fetched = self.share.holds(number) && !position.has_ended();
+            starts.extend(is_fetched.then_some((number, Offset::Offset(position.next))));
         }
         let starts = client::offset_list(topic, starts);
         starts.and_then(|starts| self.consumer.incremental_assign(&starts)).map_err(Error::passing)

@@ -13,8 +13,11 @@ mod reader;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use sluiceway_connector::{MessageDecoder, Reader, Result, ServiceUri, Source, SourceContext, SourceInfo};
+use sluiceway_connector::{
+    MessageDecoder, Reader, Result, ServiceUri, Share, Sharing, Source, SourceContext, SourceInfo,
+};
 
+use self::position::Saved;
 use self::reader::{Decoding, TopicReader};
 use crate::PulsarTopic;
 
@@ -129,7 +132,16 @@ impl<T: 'static> Source<T> for PulsarSource<T> {
     }
 
     fn open(&self, cx: SourceContext) -> Result<Box<dyn Reader<T>>> {
-        let reader = TopicReader::open(&self.topic, &self.options, &cx).map_err(|error| error.at(&self.topic))?;
+        self.open_share(cx, Share::WHOLE)
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::BySplit(Saved::join)
+    }
+
+    fn open_share(&self, cx: SourceContext, share: Share) -> Result<Box<dyn Reader<T>>> {
+        let reader =
+            TopicReader::open(&self.topic, &self.options, &cx, share).map_err(|error| error.at(&self.topic))?;
         Ok(Box::new(Decoding { reader, decoder: self.decoder.clone() }))
     }
 }

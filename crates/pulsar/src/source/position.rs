@@ -1,12 +1,22 @@
 //! What a checkpoint stores.
 
 use serde::{Deserialize, Serialize};
+use sluiceway_connector::{Result, Share, codec};
 
 use crate::client::EntryId;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub(super) partitions: Vec<Position>,
+}
+
+impl Saved {
+    /// One position from those of a cluster's readers.
+    pub(super) fn join(positions: &[&[u8]]) -> Result<Vec<u8>> {
+        let lists = positions.iter().map(|bytes| Ok(codec::decode::<Self>(bytes)?.partitions));
+        let lists = lists.collect::<Result<Vec<_>>>()?;
+        codec::encode(&Self { partitions: Share::join(&lists).into_iter().copied().collect() })
+    }
 }
 
 /// How far one partition has been handed out.

@@ -5,7 +5,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
-use sluiceway_connector::{Error, MessageDecoder, Read, Reader, Result, SourceContext, Split, codec};
+use sluiceway_connector::{Error, MessageDecoder, Read, Reader, Result, Share, SourceContext, Split, codec};
 
 use super::chunk::EntryChunk;
 use super::feed::{Feed, Status, Taken};
@@ -37,7 +37,7 @@ struct Partition {
 }
 
 impl TopicReader {
-    pub(super) fn open(topic: &PulsarTopic, options: &Options, cx: &SourceContext) -> Result<Self> {
+    pub(super) fn open(topic: &PulsarTopic, options: &Options, cx: &SourceContext, share: Share) -> Result<Self> {
         let (network, saved) = (Network::start()?, cx.saved::<Saved>()?);
         let job = cx.job.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
         let opener = Opener {
@@ -47,6 +47,7 @@ impl TopicReader {
                 ..options.clone()
             },
             subscription: cx.checkpoints.then(|| options.subscription.clone().unwrap_or(format!("sluiceway-{job}"))),
+            share,
             waker: cx.waker.clone(),
         };
         let saved = saved.unwrap_or_default().partitions;
@@ -116,6 +117,8 @@ struct Opener {
     options: Options,
     /// The name of the hold, if the job has checkpoints.
     subscription: Option<String>,
+    /// The partitions that it fetches and holds. Of the others it finds only where they start.
+    share: Share,
     waker: Waker,
 }
 
@@ -130,9 +133,14 @@ impl Opener {
         let name = if layout.plain { format!("topic {path}") } else { format!("topic {path}, partition {index}") };
         let split = Split { name, unit: "message" };
         let (least, most) = PARTITION_BUFFER_BYTES;
-        let capacity = (TOPIC_BUFFER_BYTES / layout.count as usize).clamp(least, most);
+        let capacity = (TOPIC_BUFFER_BYTES / (layout.count as usize).div_ceil(self.share.processes)).clamp(least, most);
         let new_feed = |position| Arc::new(Feed::new(index, position, capacity, self.waker.clone()));
-        if let Some(position) = saved.filter(|position| position.ended && options.until_end) {
+        let is_ours = self.share.holds(index as usize);
+        let is_settled = |position: &Position| match options.until_end {
+            true => position.ended || (!is_ours && position.end.is_some()),
+            false => !is_ours && position.end.is_none(),
+        };
+        if let Some(position) = saved.filter(is_settled) {
             return Ok(Partition { split, feed: new_feed(position), hold: None });
         }
 
@@ -155,6 +163,9 @@ impl Opener {
             None => None,
         };
         let feed = new_feed(Position { at, count: saved.map_or(0, |position| position.count), end, ended: false });
+        if !is_ours {
+            return Ok(Partition { split, feed, hold: None });
+        }
         let fetcher = Fetcher {
             cluster: cluster.clone(),
             partition,

@@ -1,23 +1,24 @@
 //! Which splits a round reads.
 
+mod shared;
 mod split;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use sluiceway_checkpoint::Restored;
-use sluiceway_connector::{Error, Result, SourceContext, Split, Timestamp};
+use sluiceway_connector::{Error, Result, Sharing, SourceContext, Split, Timestamp};
 
+use self::shared::Elsewhere;
+pub(crate) use self::shared::{Positions, Repeat};
 use self::split::{Priority, SplitState};
 use super::reader::{AnyRead, AnyReader};
 use crate::Settings;
-use crate::runtime::control::{Control, guarded};
+use crate::runtime::control::guarded;
 use crate::runtime::graph::Graph;
 use crate::runtime::round::{Assignment, Round, SplitStatus};
-use crate::runtime::snapshot;
+use crate::runtime::seat::Seat;
 use crate::runtime::stamp::SplitId;
 
 /// Among many files, each is first read this far, to learn where in time it starts.
@@ -38,11 +39,12 @@ pub(crate) struct Inputs {
     live: Vec<SplitId>,
     /// The splits of preloaded sources that have yet to reach the present.
     preloading: BTreeSet<SplitId>,
-    workers: usize,
+    seat: Seat,
     chunk_bytes: usize,
     idle_timeout: Option<Duration>,
     reads: u64,
-    next_worker: usize,
+    /// How many chunks have been dealt among this process's workers, and among all.
+    dealt: [usize; 2],
     /// When the slowest live split's watermark last moved, unless the stall since then has been reported.
     last_headway: Option<Instant>,
 }
@@ -53,6 +55,7 @@ struct OpenSource {
     splits: Vec<SplitState>,
     unfinished: usize,
     turn_taking: TurnTaking,
+    sharing: Sharing,
     finite: bool,
     preloaded: bool,
     ended: bool,
@@ -67,17 +70,20 @@ enum TurnTaking {
 
 /// The input of one round.
 #[derive(Default)]
-pub(super) struct Reading {
-    pub(super) chunks: Vec<Assignment>,
-    pub(super) changes: Vec<(SplitId, SplitStatus)>,
+pub(crate) struct Reading {
+    pub(crate) chunks: Vec<Assignment>,
+    pub(crate) changes: Vec<(SplitId, SplitStatus)>,
     /// Whether reading again at once may give more.
-    pub(super) more: bool,
+    pub(crate) more: bool,
+    pub(super) repeats: Vec<Repeat>,
+    /// Whether it is of preloaded sources alone.
+    pub(super) preloads: bool,
     source_ended: bool,
     bytes: usize,
 }
 
 impl Reading {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.chunks.is_empty() && self.changes.is_empty() && !self.source_ended
     }
 }
@@ -87,26 +93,44 @@ impl Inputs {
         graph: &Graph,
         job: &str,
         settings: &Settings,
-        restored: Option<&Restored>,
-        control: &Arc<Control>,
+        positions: Positions,
+        seat: Seat,
+        waker: &Waker,
     ) -> Result<Self> {
         let (ordered, preloaded) = (graph.where_reading_order_matters(), graph.preloaded_sources());
-        let sources = graph.sources.iter().enumerate().map(|(number, entry)| {
+        let sources = graph.sources.iter().zip(positions).enumerate().map(|(number, (entry, position))| {
             let (name, info, preloaded) = (graph.name(entry.step), entry.source.info(), preloaded.contains(&number));
-            let stored = restored.and_then(|restored| snapshot::stored(restored, &graph.steps[entry.step].role));
-            let reader = entry.source.open(SourceContext {
+            let sharing = shared::sharing(entry.source.sharing(), &info, preloaded, seat);
+            let cx = SourceContext {
                 job: job.to_owned(),
                 checkpoints: settings.checkpoints.is_some(),
-                position: stored.map(|stored| stored.value.clone()),
-                waker: Waker::from(Arc::clone(control)),
-            })?;
+                position: position.map(|position| position.into_vec()),
+                waker: waker.clone(),
+            };
+            let share = matches!(sharing, Sharing::BySplit(_)).then_some(seat.share);
+            let reader = match sharing {
+                Sharing::Alone if !seat.leads() => Box::new(Elsewhere),
+                _ => entry.source.open(cx, share)?,
+            };
             let turn_taking = match info.finite && info.sequential {
                 true if ordered[graph.steps[entry.step].outputs[0]] => TurnTaking::InSequence,
                 true => TurnTaking::ByLag,
                 false => TurnTaking::Live,
             };
             let (name, finite) = (name.to_owned(), info.finite);
-            Ok(OpenSource { name, reader, splits: vec![], unfinished: 0, turn_taking, finite, preloaded, ended: false })
+            // A follower chooses what to read only among splits of its own.
+            let ended = !seat.leads() && share.is_none();
+            Ok(OpenSource {
+                name,
+                reader,
+                splits: vec![],
+                unfinished: 0,
+                turn_taking,
+                sharing,
+                finite,
+                preloaded,
+                ended,
+            })
         });
         Ok(Self {
             sources: sources.collect::<Result<_>>()?,
@@ -114,28 +138,33 @@ impl Inputs {
             by_lag: BTreeSet::new(),
             live: Vec::new(),
             preloading: BTreeSet::new(),
-            workers: settings.workers(),
+            seat,
             chunk_bytes: settings.chunk_bytes.max(1),
             idle_timeout: Some(settings.idle_timeout).filter(|&timeout| timeout != Duration::MAX),
             reads: 0,
-            next_worker: 0,
+            dealt: [0; 2],
             last_headway: None,
         })
     }
 
-    pub(super) fn workers(&self) -> usize {
-        self.workers
+    pub(super) fn threads(&self) -> usize {
+        self.seat.threads
+    }
+
+    pub(super) fn is_preloading(&self) -> bool {
+        !self.preloading.is_empty()
     }
 
     /// Takes about a chunk for each worker.
     ///
     /// A file has its rounds to itself, and ends in one of its own. Where a round is cut then decides nothing about
     /// how its records fall among those of other splits, or among the results that its end brings.
-    pub(super) fn read(&mut self, now: Instant) -> Result<Reading> {
+    pub(crate) fn read(&mut self, now: Instant) -> Result<Reading> {
         let mut reading = Reading::default();
         self.reads += 1;
         self.discover(&mut reading)?;
         let preloading = self.preloading.len();
+        reading.preloads = preloading > 0;
         for id in self.candidates() {
             let is_file = self.source(id).turn_taking != TurnTaking::Live;
             if is_file && !reading.chunks.is_empty() {
@@ -167,7 +196,10 @@ impl Inputs {
                 }
                 let id = SplitId::new(number, source.splits.len());
                 let state = SplitState::new(split.clone());
+                let is_ours =
+                    !matches!(source.sharing, Sharing::BySplit(_)) || self.seat.share.holds(source.splits.len());
                 match source.turn_taking {
+                    _ if !is_ours => {}
                     TurnTaking::InSequence => drop(self.in_sequence.insert((!source.preloaded, id))),
                     TurnTaking::ByLag => drop(self.by_lag.insert(state.priority(id))),
                     TurnTaking::Live => self.live.push(id),
@@ -177,7 +209,10 @@ impl Inputs {
                 }
                 source.splits.push(state);
                 source.unfinished += 1;
-                reading.changes.push((id, SplitStatus::Active));
+                // A follower's splits must hold the watermark from the first round, in which it may not read.
+                if is_ours || (starting && self.seat.leads()) {
+                    reading.changes.push((id, SplitStatus::Active));
+                }
             }
         }
         Ok(())
@@ -201,16 +236,24 @@ impl Inputs {
         let probing = self.by_lag.len() > MANY_FILES && self.state(id).last_read == 0;
         let bytes = if probing { self.chunk_bytes.min(PROBE_BYTES) } else { self.chunk_bytes };
         let (source, split) = locate(id);
+        let by_chunk = matches!(self.sources[source].sharing, Sharing::ByChunk);
+        let workers = if by_chunk { 0..self.seat.workers() } else { self.seat.local() };
         let mut chunks = 0;
         let last = loop {
             let OpenSource { name, reader, .. } = &mut self.sources[source];
             match guarded(name, || reader.read(split, bytes))? {
                 AnyRead::Chunk(raw, typed) => {
                     reading.bytes += raw.size();
-                    reading.chunks.push(Assignment { worker: self.next_worker, split: id, raw, typed });
-                    self.next_worker = (self.next_worker + 1) % self.workers;
+                    let dealt = &mut self.dealt[usize::from(by_chunk)];
+                    let worker = workers.start + std::mem::replace(dealt, (*dealt + 1) % workers.len());
+                    reading.repeats.extend(by_chunk.then(|| Repeat {
+                        split: id,
+                        bytes,
+                        chunk: Some((worker, raw.size())),
+                    }));
+                    reading.chunks.push(Assignment { worker, split: id, raw, typed });
                     chunks += 1;
-                    if probing || chunks == self.workers {
+                    if probing || chunks == workers.len() {
                         reading.more = true;
                         break AnyRead::Behind;
                     }
@@ -236,6 +279,7 @@ impl Inputs {
             self.preloading.remove(&id);
         }
         if change == Some(SplitStatus::Ended) {
+            reading.repeats.extend(by_chunk.then_some(Repeat { split: id, bytes, chunk: None }));
             self.sources[source].unfinished -= 1;
             self.in_sequence.remove(&(!self.sources[source].preloaded, id));
             self.by_lag.remove(&self.state(id).priority(id));
@@ -245,10 +289,10 @@ impl Inputs {
     }
 
     fn is_full(&self, reading: &Reading) -> bool {
-        reading.bytes >= self.workers * self.chunk_bytes * 3 / 4
+        reading.bytes >= self.seat.threads * self.chunk_bytes * 3 / 4
     }
 
-    pub(super) fn round_finished<'a>(
+    pub(crate) fn round_finished<'a>(
         &mut self,
         round: &Round,
         watermarks: impl Iterator<Item = &'a (SplitId, Timestamp)>,
@@ -258,12 +302,18 @@ impl Inputs {
         let slowest = |inputs: &Self| inputs.holder().map(|holder| holder.watermark);
         let (before, mut moved) = (slowest(self), false);
         for &(id, watermark) in watermarks {
-            moved |= self.update(id, |state| state.reached(watermark, chunks.get(&id).copied().unwrap_or(0)));
+            let chunks = chunks.get(&id).copied().unwrap_or(0);
+            moved |= self.split(id).is_some() && self.update(id, |state| state.reached(watermark, chunks));
         }
         if moved && !self.live.is_empty() && (slowest(self) != before || before.is_none()) {
             self.last_headway = Some(Instant::now());
         }
-        round.chunks.iter().for_each(|chunk| self.update(chunk.split, SplitState::chunk_finished));
+        for chunk in &round.chunks {
+            // A follower keeps no account of the reads that it only repeats.
+            if self.split(chunk.split).is_some() {
+                self.update(chunk.split, SplitState::chunk_finished);
+            }
+        }
     }
 
     /// The live split that event time waits for.
@@ -294,7 +344,7 @@ impl Inputs {
     }
 
     /// When a split will have been quiet for long enough to be idle, or event time to be called stalled.
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         let idle = self.live.iter().filter_map(|&id| self.state(id).idle_at(self.idle_timeout));
         idle.chain(self.last_headway.map(|since| since + STALL)).min()
     }

@@ -1,0 +1,4 @@
+//! The encoding, and members on the loopback interface.
+
+mod members;
+mod wire;
