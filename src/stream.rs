@@ -13,6 +13,7 @@ use sluiceway_connector::{Error, Result};
 use crate::runtime::batch::Batch;
 use crate::runtime::graph::{Edge, Graph, Role, Step, Task, Time};
 use crate::runtime::pipe::Pipe;
+use crate::runtime::snapshot::BOOKKEEPING;
 use crate::runtime::worker::Site;
 
 /// What can be kept as state or sent to another worker: any owned serde type.
@@ -126,12 +127,16 @@ impl<T> Stream<T> {
 /// Returns the step's number.
 pub(crate) fn add_step(
     graph: &RefCell<Graph>,
-    role: Role,
+    mut role: Role,
     inputs: Vec<usize>,
     outputs: Vec<Edge>,
     start: impl Fn(Site) -> Task + Send + Sync + 'static,
 ) -> usize {
     let mut graph = graph.borrow_mut();
+    let is_by_the_clock = !outputs.is_empty() && inputs.iter().any(|&edge| graph.edges[edge].time == Time::Processing);
+    if let Some(shape) = role.shape.as_mut().filter(|shape| is_by_the_clock && *shape != BOOKKEEPING) {
+        shape.push_str(", in processing time");
+    }
     let first_output = graph.edges.len();
     graph.edges.extend(outputs);
     let outputs = (first_output..graph.edges.len()).collect();

@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::iter::finite;
 use super::{NOMINAL_RECORD_BYTES, only_split, records_in};
+use crate::operators::read::NOTHING;
 
 const NAME: &str = "the generator";
 
@@ -69,7 +70,11 @@ impl<T> Generator<fn(u64, &mut Random) -> T> {
 
 impl<T: 'static, F: Fn(u64, &mut Random) -> T + Send + Sync + 'static> Source<T> for Generator<F> {
     fn info(&self) -> SourceInfo {
-        SourceInfo { identity: format!("{} records made from seed {}", self.numbers.end, self.seed), ..finite(NAME) }
+        let identity = match self.numbers.end {
+            0 => NOTHING.to_owned(),
+            count => format!("{count} records made from seed {}", self.seed),
+        };
+        SourceInfo { identity, ..finite(NAME) }
     }
 
     fn sharing(&self) -> Sharing {

@@ -64,7 +64,14 @@ impl Service {
 impl Location {
     fn uri(&self) -> Result<Option<ServiceUri>> {
         let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
-        self.0.split_once("://").filter(|(scheme, _)| is_scheme(scheme)).map(|_| self.0.parse()).transpose()
+        // What follows the scheme may hold a password, so a mistyped URI must not become a file's name.
+        match self.0.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/')) {
+            None => Ok(None),
+            Some("file") => Err(Error::lasting("give a file by its plain path, without `file://`")),
+            Some(scheme) if is_scheme(scheme) => self.0.parse().map(Some),
+            Some(scheme) if scheme.starts_with("jdbc:") => Err(Error::lasting("give the URI without `jdbc:`")),
+            Some(_) => Err(Error::lasting("a URI must start with its scheme, such as `kafka://`, and nothing before")),
+        }
     }
 
     #[allow(unused_mut, reason = "only some features take options")]

@@ -30,6 +30,8 @@ pub struct Job {
     settings: Settings,
     format: Format,
     rejects: Option<Arc<dyn Sink<Reject>>>,
+    /// Those that it reads, so that a second reading of one gets a name of its own.
+    locations: RefCell<Vec<Location>>,
     graph: Rc<RefCell<Graph>>,
     stopper: Stopper,
 }
@@ -37,8 +39,8 @@ pub struct Job {
 impl Job {
     /// An empty job. Its checkpoints carry its name, and no job of another name can resume from them.
     pub fn new(name: impl Into<String>, settings: Settings) -> Self {
-        let (graph, stopper) = Default::default();
-        Self { name: name.into(), settings, format: Format::Json, rejects: None, graph, stopper }
+        let (locations, graph, stopper) = Default::default();
+        Self { name: name.into(), settings, format: Format::Json, rejects: None, locations, graph, stopper }
     }
 
     /// The format of standard input, and of files whose names do not give one. It is JSON Lines otherwise.
@@ -55,10 +57,21 @@ impl Job {
 
     /// Reads a file, a folder, a glob, standard input or a connector's URI.
     pub fn read<T: DeserializeOwned + Send + 'static>(&self, location: impl Into<Location>) -> Stream<T> {
-        location.into().read(self, self.format, self.settings.follow).unwrap_or_else(|error| {
+        let location = location.into();
+        let earlier = self.locations.borrow().iter().filter(|&other| *other == location).count();
+        let stream = location.read(self, self.format, self.settings.follow).unwrap_or_else(|error| {
             self.graph.borrow_mut().refuse(error);
             self.read_from(io::nothing())
-        })
+        });
+        if earlier > 0 {
+            if location == "-".into() {
+                stream.refuse("standard input can be read only once");
+            }
+            let name = format!("{} ({})", self.graph.borrow().name(stream.step), earlier + 1);
+            self.graph.borrow_mut().rename(stream.step, name);
+        }
+        self.locations.borrow_mut().push(location);
+        stream
     }
 
     /// Reads the union of the locations, or `otherwise` if there are none.

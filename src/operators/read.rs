@@ -12,8 +12,12 @@ use crate::runtime::batch::{Header, Progress};
 use crate::runtime::graph::{Edge, Graph, Interleaving, Role, SourceStep};
 use crate::runtime::leader::Erased;
 use crate::runtime::round::Turn;
+use crate::runtime::snapshot::BOOKKEEPING;
 use crate::runtime::stamp::{SplitId, Stamp, Stamped};
 use crate::stream::add_step;
+
+/// The identity of a source that has no records.
+pub(crate) const NOTHING: &str = "nothing";
 
 pub(crate) fn read<T: Send + 'static>(graph: &Rc<RefCell<Graph>>, source: impl Source<T>) -> Stream<T> {
     let number = graph.borrow().sources.len();
@@ -21,7 +25,9 @@ pub(crate) fn read<T: Send + 'static>(graph: &Rc<RefCell<Graph>>, source: impl S
         graph.borrow_mut().refuse(Error::lasting(format_args!("a job can have at most {number} sources")));
     }
     let identity = source.info().identity;
-    let role = Role::stateful(&format!("read {identity}"), format!("reading {identity}"), Interleaving::PassedOn);
+    // A source of nothing stands in for one that the user may give later.
+    let shape = if identity == NOTHING { BOOKKEEPING.to_owned() } else { format!("reading {identity}") };
+    let role = Role::stateful(&format!("read {identity}"), shape, Interleaving::PassedOn);
     let edge = Edge { origins: [(number, None)].into(), ..Edge::default() };
     let step = add_step(graph, role, Vec::new(), vec![edge], move |site| {
         let (turns, output) = (site.turns(), site.output(0));

@@ -118,7 +118,7 @@ impl<T: Send + 'static> Stream<T> {
 impl<K: Key, T: Serialize + Send + 'static> KeyedStream<K, T> {
     /// Writes the records with their keys, by which a broker keeps each key's records in order.
     ///
-    /// A key that is text is sent as it is, and any other as JSON.
+    /// A key that is text is sent as it is. Any other, and empty text, is sent as JSON.
     pub fn write(self, location: impl Into<Location>) -> Written {
         self.write_keyed(location.into().sink())
     }
@@ -136,7 +136,8 @@ impl<K: Key, T: Serialize + Send + 'static> KeyedStream<K, T> {
 
 fn key_text(key: &impl Serialize, out: &mut Vec<u8>) -> Result<(), Cause> {
     serde_json::to_writer(&mut *out, key)?;
-    if out.starts_with(b"\"") {
+    // To a sink no bytes are no key, and such records have no order.
+    if out.starts_with(b"\"") && out != b"\"\"" {
         if out.contains(&b'\\') {
             *out = serde_json::from_slice::<String>(out)?.into_bytes();
         } else {

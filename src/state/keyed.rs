@@ -7,13 +7,15 @@ use sluiceway_checkpoint::Entry;
 use sluiceway_connector::{Result, codec};
 
 use super::collections::Shelf;
-use super::map::{KeyMap, Marks};
+use super::map::{KeyMap, LOOKAHEAD, Marks, Slot};
 use super::spill::{Bucket, Disk, Row, Scale, Store, pairs};
 use super::{Changes, NEVER, Table, check_key, key};
 use crate::{Data, Key};
 
 /// Below this many keys, sweeping frees too little to be worth it.
 const MIN_SWEEP: usize = 4096;
+/// Restored entries are looked up so many at a time, so that their cache misses overlap.
+const RESTORE_BATCH: usize = 64;
 /// How many spilled keys a round checks for expiry, which is about as many as it has records.
 const FORGET_STRIDE: usize = 4096;
 
@@ -27,10 +29,14 @@ pub(crate) struct KeyedTable<K, V> {
     blank: Vec<u8>,
     sweep_at: usize,
     shelf: Shelf<K>,
+    arriving: Vec<Slot<K, Restored<V>>>,
     /// By position, restored values that did not decode by themselves, as those with long lists do not.
     postponed: BTreeMap<usize, Vec<u8>>,
     spilled: Spilled,
 }
+
+/// A stored value, a deletion, or the bytes of a value that must be postponed.
+type Restored<V> = Result<Option<V>, Vec<u8>>;
 
 /// The keys on the disk, by hash. A hash that is in memory too is newer there.
 #[derive(Default)]
@@ -51,8 +57,8 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
         let mut blank = Vec::new();
         // If it cannot be encoded then nothing matches it, and the first checkpoint says why.
         let _ = key::encode(&V::default(), &mut blank);
-        let (map, changed, stored, postponed, spilled) = Default::default();
-        Self { map, changed, stored, blank, sweep_at: MIN_SWEEP, shelf: Shelf::new(), postponed, spilled }
+        let (map, changed, stored, arriving, postponed, spilled) = Default::default();
+        Self { map, changed, stored, blank, sweep_at: MIN_SWEEP, shelf: Shelf::new(), arriving, postponed, spilled }
     }
 
     /// Brings the keys with these hashes back from the disk. Whatever a round will touch must be named here first.
@@ -82,6 +88,20 @@ impl<K: Key, V: Data + Default> KeyedTable<K, V> {
             }
         }
         Ok(())
+    }
+
+    /// Puts the restored entries in their places.
+    fn settle(&mut self) {
+        self.arriving.iter().for_each(|slot| self.map.prefetch(slot.hash));
+        for Slot { hash, key, value } in self.arriving.drain(..) {
+            let position = self.map.insert(hash, key, V::default());
+            self.stored.put(position, !matches!(value, Ok(None)));
+            self.postponed.remove(&position);
+            match value {
+                Ok(value) => *self.map.at(position).1 = value.unwrap_or_default(),
+                Err(bytes) => drop(self.postponed.insert(position, bytes)),
+            }
+        }
     }
 
     /// Frees the disk of what has come back from it.
@@ -190,17 +210,15 @@ impl<K: Key, V: Data + Default> Table for KeyedTable<K, V> {
         }
         let key = check_key(codec::decode(entry.key)?, entry.hash)?;
         let value = entry.value.map(|bytes| codec::decode_whole(bytes).map_err(|_| bytes.to_vec())).transpose();
-        let position = self.map.insert(entry.hash, key, V::default());
-        self.stored.put(position, entry.value.is_some());
-        self.postponed.remove(&position);
-        match value {
-            Ok(value) => *self.map.at(position).1 = value.unwrap_or_default(),
-            Err(bytes) => drop(self.postponed.insert(position, bytes)),
+        self.arriving.push(Slot { hash: entry.hash, key, value });
+        if self.arriving.len() == RESTORE_BATCH {
+            self.settle();
         }
         Ok(())
     }
 
     fn finish_restoring(&mut self) -> Result<()> {
+        self.settle();
         self.sweep_at = MIN_SWEEP.max(2 * self.map.len());
         for (position, bytes) in std::mem::take(&mut self.postponed) {
             let slot = &self.map.slots()[position];
@@ -210,7 +228,9 @@ impl<K: Key, V: Data + Default> Table for KeyedTable<K, V> {
     }
 
     fn save(&mut self, changes: &mut Changes) -> Result<u64> {
-        let states = self.changed.drain().filter_map(|position| {
+        let changed: Vec<_> = self.changed.drain().collect();
+        let states = changed.iter().enumerate().filter_map(|(nth, &position)| {
+            changed.get(nth + LOOKAHEAD).inspect(|&&soon| self.map.prefetch_at(soon));
             let slot = &self.map.slots()[position];
             let (is_blank, was_stored) = (key::encodes_as(&slot.value, &self.blank), self.stored.contains(position));
             self.stored.put(position, !is_blank);

@@ -64,8 +64,13 @@ impl<K, V> KeyMap<K, V> {
     #[inline]
     pub(crate) fn prefetch(&self, hash: u64) {
         if let Some(&position) = self.index.find(spread(hash), |_| true) {
-            prefetch(&self.slots[position as usize]);
+            self.prefetch_at(position as usize);
         }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_at(&self, position: usize) {
+        prefetch(&self.slots[position]);
     }
 
     /// Adds a key that is not there, and returns its position.

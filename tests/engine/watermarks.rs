@@ -161,6 +161,15 @@ fn a_wrong_unit_is_warned_of_once_and_not_rejected() {
 }
 
 #[test]
+fn a_wrong_unit_is_noticed_in_the_middle_of_a_chunk() {
+    let (folder, job) = (Folder::new(), Job::new("views", settings(1, 1000)));
+    let input = folder.write("views.jsonl", "1511658000000\n1511658000\n");
+    job.read(&*input).event_time(|&time| Timestamp::from_millis(time)).for_each(drop);
+    run(job).unwrap();
+    assert_mentions(logged(&input).concat(), &["line 2", "probably seconds"]);
+}
+
+#[test]
 fn nothing_is_late_for_which_file_was_read_first() {
     let folder = Folder::new();
     for (name, seconds) in [("in/a.jsonl", 600..1200), ("in/b.jsonl", 0..600)] {

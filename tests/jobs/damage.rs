@@ -124,6 +124,33 @@ fn another_job_or_other_steps_cannot_resume() {
 }
 
 #[test]
+fn a_change_of_clock_is_refused_and_a_new_input_is_not() {
+    let folder = Folder::new();
+    let stop_after = |command: &str| {
+        let mut job = folder.start(&format!("{command} --follow --checkpoint-interval 10ms --overwrite"));
+        job.until("the first row", || folder.size("out") > 0);
+        job.stop("TERM").success("stopped");
+    };
+    Workload::Matchmaking.in_files(&folder, 100);
+    let matchmaking = "matchmaking --left left --right left --output out --checkpoints pairs";
+    stop_after(&format!("{matchmaking} --clock processing"));
+    folder.run(matchmaking).failure(&["in processing time"]);
+
+    fs::remove_file(folder.path("out")).unwrap();
+    Workload::IotAlarms.in_files(&folder, 100);
+    let alarms = "iot_alarms --input input --above var2=0 --output out --checkpoints alarms";
+    stop_after(alarms);
+    folder.run(&format!("{alarms} --rules rules")).success("101 read");
+}
+
+#[test]
+fn an_open_quote_in_a_followed_file_is_named() {
+    let folder = Folder::new();
+    folder.write("in.csv", "a,1,2,pv,1511658000\n\"b,1,2,pv,1511658000\nc,1,2,pv,1511658000\n");
+    folder.start("unique_visitors --input in.csv --follow").until_it_says("a quote is still open");
+}
+
+#[test]
 fn an_unwritable_folder_is_named() {
     const NOBODY: u32 = 65534;
     let folder = Folder::new();

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::harness::{Folder, Workload, rows};
+use crate::harness::{Folder, Running, Workload, rows};
 
 const GOOD: &str = r#"{"itemId":7,"behavior":"pv","eventTimeAction":1511658000000}"#;
 
@@ -37,10 +37,33 @@ fn an_input_is_never_overwritten() {
     let folder = Folder::new();
     folder.write("in.jsonl", GOOD);
     std::os::unix::fs::symlink("in.jsonl", folder.path("link")).unwrap();
-    for output in ["--output in.jsonl", "--output ./in.jsonl", "--output link", "--rejects in.jsonl"] {
+    std::fs::hard_link(folder.path("in.jsonl"), folder.path("twin")).unwrap();
+    for output in ["--output in.jsonl", "--output ./in.jsonl", "--output link", "--output twin", "--rejects in.jsonl"] {
         folder.run(&format!("hot_items --input in.jsonl {output} --overwrite")).failure(&["is also the input"]);
     }
+    let mut redirected = folder.command("hot_items --input - --output in.jsonl --overwrite");
+    redirected.stdin(std::fs::File::open(folder.path("in.jsonl")).unwrap());
+    Running::start(&mut redirected).wait().failure(&["is also the input"]);
     assert_eq!(folder.read("in.jsonl"), GOOD);
+}
+
+#[test]
+fn places_that_cannot_work_are_named() {
+    let folder = Folder::new();
+    folder.run("dedup --output both/ --checkpoints both").failure(&["also the folder of the checkpoints"]);
+    folder.run("dedup --output file:///out").failure(&["plain path"]);
+    folder.run("dedup --output jdbc:mysql://127.0.0.1/shop").failure(&["without `jdbc:`"]);
+    folder.run("matchmaking --left - --right -").failure(&["only once"]);
+}
+
+#[test]
+fn a_job_that_failed_at_its_start_can_be_run_again() {
+    let folder = Folder::new();
+    let command = "hot_items --input in.jsonl --output out.jsonl.gz --checkpoints state --checkpoint-interval 1h";
+    folder.write("in.jsonl", format!("oops\n{GOOD}"));
+    folder.run(command).failure(&["line 1"]);
+    folder.write("in.jsonl", GOOD);
+    folder.run(command).success("1 read");
 }
 
 #[test]
@@ -118,6 +141,7 @@ fn no_message_shows_a_password() {
         "--output mysql://me:hunter2@127.0.0.1:no-port/shop?table=t",
         "--output postgres://127.0.0.1:PORT/shop?table=t&password=hunter2",
         "--rejects postgres://me:hunter2@127.0.0.1:PORT/shop?table=t",
+        "--output jdbc:mysql://me:hunter2@127.0.0.1:PORT/shop?table=t",
         "--output gopher://me:hunter2@127.0.0.1:PORT/",
         "--checkpoints s3://me:hunter2@bucket/state",
         "--checkpoints ftp://me:hunter2@127.0.0.1:PORT/state",

@@ -53,7 +53,7 @@ fn pulsar() {
     let mistakes = [
         (unreachable, address.as_str()),
         (topic.uri() + "&token=hunter2", "token"),
-        (topic.uri().replace("actions", "misspelt"), "misspelt: the topic does not exist"),
+        (topic.uri().replace("actions", "misspelt"), "misspelt: there is no such topic"),
     ];
     are_refused(&["--input", "--output"], &mistakes);
 }

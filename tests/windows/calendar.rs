@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use sluiceway::aggregate::Count;
-use sluiceway::window::{Calendar, Windows};
+use sluiceway::window::{Calendar, Window, Windows};
 use sluiceway::{Job, Timestamp, Watermarks};
 
 use crate::support::*;
@@ -56,6 +56,31 @@ fn midnights_that_never_came_lose_no_record() {
     // Samoa left out the whole of 2011-12-30.
     let start = -4386 * 24 + 10;
     assert_eq!(lengths(&Calendar::days_in("Pacific/Apia"), start..start + 48), [(start, 24), (start + 24, 24)]);
+}
+
+proptest! {
+    #![proptest_config(cases(12))]
+
+    /// The events' times are hours from 2024-03-09T00:00Z. New York's clocks went forward 31 hours after that.
+    #[test]
+    fn local_days_equal_the_model(input in input()) {
+        let at = |hours: i64| hour(68 * 24 + hours);
+        let midnights: Vec<_> = (-4..12).map(|day| 24 * day + if day <= 1 { 5 } else { 4 }).collect();
+        let counted = |key, window: Window, count| Row { key, values: vec![Some(count)], ..Row::default() }.within(window);
+        let (rows, counts) = input.run(&|job| {
+            let days = input.keyed_in(job, at).window(Calendar::days_in("America/New_York"));
+            days.aggregate(Count).results().map(move |day| counted(day.key, day.window, day.value as u32))
+        });
+
+        let (days, events) = (Vec::from_iter(midnights.windows(2).map(|day| window(day[0], day[1]))), input.events());
+        let model = (0..KEYS).flat_map(|key| days.iter().map(move |&day| (key, day))).filter_map(|(key, day)| {
+            let count = events.iter().filter(|event| event.key == key && counts_in(day, event)).count() as u32;
+            let day = Window { start: at(day.start.millis()), end: at(day.end.millis()) };
+            (count > 0).then(|| counted(key, day, count).at(day.last().millis()))
+        });
+        prop_assert_eq!(rows, Vec::from_iter(model));
+        prop_assert_eq!(counts.late, late_for(&days, &events, 0).len() as u64);
+    }
 }
 
 proptest! {

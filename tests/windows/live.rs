@@ -1,13 +1,16 @@
 //! Jobs whose input stays open: results come, and state goes, as time passes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 use sluiceway::aggregate::Count;
 use sluiceway::join::Offset::{After, Before};
-use sluiceway::window::{CountWindows, Session, Timing, Tumbling, Updating};
+use sluiceway::testing::JobHarness;
+use sluiceway::window::{CountWindows, Session, Sliding, Timing, Tumbling, Updating};
 use sluiceway::{Job, Timestamp, Watermarks};
 
 use crate::support::*;
@@ -43,6 +46,35 @@ fn the_clock_closes_processing_time_windows_with_no_further_input() {
     running.join().unwrap();
     assert_eq!(updates.recv().unwrap().timing, Timing::OnTime);
     assert_eq!(pairs.recv().unwrap(), (1, 1));
+}
+
+proptest! {
+    #![proptest_config(cases(24))]
+
+    #[test]
+    fn processing_time_windows_equal_the_model(
+        steps in prop::collection::vec((0..KEYS, 0..9_i64), 0..30),
+        (size, slide, workers) in (1..12_i64, 1..9_i64, 1..5_usize),
+    ) {
+        let test = JobHarness::with_settings(settings(workers, 64));
+        let (input, keys) = test.input::<u8>();
+        let windows = keys.processing_time().key_by(|&key| key).window(Sliding::of(ms(size)).every(ms(slide)));
+        let results = windows.aggregate(Count).results().map(|it| ((it.window.start.millis(), it.key), it.value)).collect();
+        let (mut model, mut found) = (BTreeMap::new(), BTreeMap::new());
+        for (key, pause) in steps {
+            let now = test.now().millis();
+            input.send(key).unwrap();
+            let starts = (now + 1 - size..=now).filter(|start| start % slide == 0);
+            starts.for_each(|start| *model.entry((start, key)).or_insert(0) += 1);
+            test.advance_clock(ms(pause)).unwrap();
+            found.extend(results.take());
+            let closed = model.iter().filter(|((start, _), _)| start + size <= now + pause);
+            prop_assert_eq!(Vec::from_iter(&found), Vec::from_iter(closed));
+        }
+        test.finish().unwrap();
+        found.extend(results.take());
+        prop_assert_eq!(found, model);
+    }
 }
 
 /// A record that shows whether it still exists.

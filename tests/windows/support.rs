@@ -73,12 +73,22 @@ impl Input {
     }
 
     pub(crate) fn split(&self, job: &Job, nth: usize) -> Stream<Event> {
+        self.split_in(job, nth, Timestamp::from_millis)
+    }
+
+    fn split_in(&self, job: &Job, nth: usize, unit: fn(i64) -> Timestamp) -> Stream<Event> {
         let events = job.iter(self.splits[nth].clone()).name(format!("split {nth}"));
-        self.metered(job, events).event_time_with(Watermarks::out_of_orderness(ms(self.disorder)), time_of)
+        let bound = ms(unit(self.disorder).millis() - unit(0).millis());
+        self.metered(job, events).event_time_with(Watermarks::out_of_orderness(bound), move |event| unit(event.time))
     }
 
     pub(crate) fn keyed(&self, job: &Job) -> KeyedStream<u8, Event> {
-        self.split(job, 0).union(self.split(job, 1)).key_by(|event| event.key)
+        self.keyed_in(job, Timestamp::from_millis)
+    }
+
+    /// With the events' times in another unit.
+    pub(crate) fn keyed_in(&self, job: &Job, unit: fn(i64) -> Timestamp) -> KeyedStream<u8, Event> {
+        self.split_in(job, 0, unit).union(self.split_in(job, 1, unit)).key_by(|event| event.key)
     }
 
     /// The job's rows, key by key, and its counts. They must be the same on any workers, on disk and across stops.

@@ -5,6 +5,7 @@
 
 mod clocks;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ use crate::stream::Port;
 pub(crate) const TIME_LIMIT: i64 = 1 << 61;
 /// A time further ahead of the wall clock than this moves no watermark.
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
+/// Seconds from 1973 to 2286, read as milliseconds. Smaller times are more likely a test's.
+const SECONDS_AS_MILLIS: Range<i64> = 100_000_000..10_000_000_000;
 const ENDLESS_DISORDER: Duration = Duration::from_secs(3);
 
 /// How records move their split's watermark. See [`Stream::event_time_with`].
@@ -175,7 +178,6 @@ impl<T, R: Into<Option<Timestamp>>, F: Fn(&T) -> R> Assigner<T, F> {
                 }),
                 (_, None) => self.stamp_piece(turn, records, &mut has_bad, |_, _| None),
             };
-            self.check_unit(turn, &records[0].0);
             pieces.push(Piece { split: first.split, first_index: first.index, watermark });
         }
         if has_bad {
@@ -199,6 +201,9 @@ impl<T, R: Into<Option<Timestamp>>, F: Fn(&T) -> R> Assigner<T, F> {
             (stamp.time, stamp.order.watermark) = (time.unwrap_or(NO_TIME), watermark);
             match time {
                 Some(time) if (-TIME_LIMIT..=horizon.millis()).contains(&time.millis()) => {
+                    if SECONDS_AS_MILLIS.contains(&time.millis()) {
+                        self.warn_of_seconds(turn, stamp);
+                    }
                     watermark = watermark.max(propose(record, time).unwrap_or(Timestamp::MIN).min(horizon));
                 }
                 Some(time) if time.millis().unsigned_abs() <= TIME_LIMIT as u64 => self.warn_of_future(turn, stamp),
@@ -224,11 +229,9 @@ impl<T, R: Into<Option<Timestamp>>, F: Fn(&T) -> R> Assigner<T, F> {
         });
     }
 
-    fn check_unit(&self, turn: &Turn, stamp: &Stamp) {
-        // Seconds from 1973 to 2286, read as milliseconds. Smaller times are more likely a test's.
-        if (100_000_000..10_000_000_000).contains(&stamp.time.millis()) {
-            self.warn_once(1, turn, stamp, || "is in 1970; the unit is probably seconds, not milliseconds".to_owned());
-        }
+    #[cold]
+    fn warn_of_seconds(&self, turn: &Turn, stamp: &Stamp) {
+        self.warn_once(1, turn, stamp, || "is in 1970; the unit is probably seconds, not milliseconds".to_owned());
     }
 
     fn warn_once(&self, kind: usize, turn: &Turn, stamp: &Stamp, what: impl FnOnce() -> String) {

@@ -24,11 +24,11 @@ impl Sinks {
             let mut sources = graph.sources.iter().map(|entry| &entry.source);
             sources.find(|source| source.would_read(path, is_folder)).map(|source| source.info().name)
         };
-        if let Some(checkpoints) = settings.checkpoints.as_ref().filter(|location| !location.contains("://"))
-            && let Some(input) = reader_of(&resolve(checkpoints.as_ref()), false)
-        {
+        let folder = settings.checkpoints.as_ref().filter(|location| !location.contains("://"));
+        let checkpoints = folder.map(|folder| resolve(folder.as_ref()));
+        if let Some((folder, input)) = folder.zip(checkpoints.as_ref().and_then(|path| reader_of(path, false))) {
             return Err(Error::lasting(format_args!(
-                "the checkpoints in {checkpoints} would be read as part of the input {input}; put them elsewhere"
+                "the checkpoints in {folder} would be read as part of the input {input}; put them elsewhere"
             )));
         }
         let inputs: Vec<_> = graph.sources.iter().flat_map(|entry| entry.source.info().paths).collect();
@@ -40,12 +40,15 @@ impl Sinks {
             }
             let overlaps = |other: &Path| output.starts_with(other) || other.starts_with(&output);
             let is_folder = output.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-            let clash = match inputs.iter().find(|input| overlaps(&resolve(input))) {
-                Some(input) if resolve(input) == output => "is also the input".to_owned(),
+            // A hard link has a path of its own.
+            let is_same = |other: &Path| other.is_file() && same_file::is_same_file(other, &output).unwrap_or(false);
+            let clash = match inputs.iter().find(|input| overlaps(&resolve(input)) || is_same(input)) {
+                Some(input) if resolve(input) == output || is_same(input) => "is also the input".to_owned(),
                 Some(input) => format!("overlaps the input {}", input.display()),
                 None if let Some(input) = reader_of(&output, is_folder) => {
                     format!("would become part of the input {input}")
                 }
+                None if checkpoints.as_ref() == Some(&output) => "is also the folder of the checkpoints".to_owned(),
                 None if outputs.contains(&output) => "is written twice".to_owned(),
                 None => {
                     outputs.push(output);

@@ -64,7 +64,7 @@ fn load_or_blame(session: &mut dyn Session, table: &Table, output: &Output, skip
             session.execute(undefer)?;
         }
         let skip = skip(session)?;
-        plan::for_each_batch(table, output, skip, |batch| {
+        plan::for_each_batch(table, output, skip, careful, |batch| {
             if careful { apply_by_halves(session, table, batch) } else { session.apply(table, batch) }
         })?;
         session.execute("COMMIT")

@@ -1,6 +1,6 @@
 //! Stored rows into batches, each of which one statement can apply.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use sluiceway_connector::{Error, Output, Result};
@@ -13,7 +13,7 @@ use crate::table::{Fallback, Table};
 const MAX_ROWS: usize = 32_768;
 const MAX_BYTES: usize = 2 << 20;
 
-/// Rows that have the same action and columns. Within it, keys are distinct.
+/// Rows that have the same action and columns.
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {
     pub(crate) action: Action,
@@ -47,10 +47,13 @@ struct Row {
 }
 
 /// Visits batches that together have the effect of the output's rows, from `skip` on, taken in order.
+///
+/// With `every_step` it leaves out and moves no row, as the table's other constraints may need each in its place.
 pub(super) fn for_each_batch<E: From<Error>>(
     table: &Table,
     output: &Output,
     skip: usize,
+    every_step: bool,
     mut visit: impl FnMut(Batch<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let stored_columns: Vec<_> = (String::from_utf8_lossy(&output.header).split_terminator('\0'))
@@ -66,7 +69,7 @@ pub(super) fn for_each_batch<E: From<Error>>(
             bytes += record.len();
             rows.push(read_row(record, &stored_columns, table.key_len, &mut fields)?);
         }
-        if table.key_len > 0 {
+        if table.key_len > 0 && !every_step {
             rows = collapse(rows, &fields, table.key_len);
         }
         let mut open =
@@ -132,8 +135,35 @@ fn collapse(mut rows: Vec<Row>, fields: &[Field<'_>], key_len: usize) -> Vec<Row
         !void
     });
     rows.reverse();
-    rows.sort_by_key(|row| row.action == Action::Put);
+    if !may_delete_under_another_spelling(&rows, fields, key_len) {
+        rows.sort_by_key(|row| row.action == Action::Put);
+    }
     rows
+}
+
+/// Whether a deletion follows a row that the server may take to have its key, as it may take `Bob` for `bob`.
+fn may_delete_under_another_spelling(rows: &[Row], fields: &[Field<'_>], key_len: usize) -> bool {
+    let Some(last) = rows.iter().rposition(|row| row.action == Action::Delete) else { return false };
+    let mut written = HashSet::new();
+    rows[..=last].iter().any(|row| {
+        let key = fields[row.fields.clone()][..key_len].iter().map(|&(_, cell)| match cell {
+            Cell::Text(text) => text.is_ascii().then(|| (Cell::Null, letters_and_digits(text))),
+            cell => Some((cell, Vec::new())),
+        });
+        match (key.collect::<Option<Vec<_>>>(), row.action) {
+            // Only the server knows which other letters it takes to be the same.
+            (None, _) => true,
+            (Some(key), Action::Delete) => written.contains(&key),
+            (Some(key), Action::Put) => {
+                written.insert(key);
+                false
+            }
+        }
+    })
+}
+
+fn letters_and_digits(text: &[u8]) -> Vec<u8> {
+    text.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase).collect()
 }
 
 struct OpenBatch<'a> {

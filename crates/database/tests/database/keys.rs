@@ -14,6 +14,8 @@ crate::on_both! {
     large_decimal_keys_stay_apart
     a_clash_on_another_unique_column_overwrites_nothing
     a_key_needs_an_index_and_a_value
+    a_deletion_under_another_spelling_is_not_lost
+    a_unique_value_may_pass_from_key_to_key
 }
 
 fn changes_apply_as_if_one_by_one(server: Server) {
@@ -87,6 +89,22 @@ fn a_clash_on_another_unique_column_overwrites_nothing(server: Server) {
     assert_eq!(error.kind(), ErrorKind::Lasting);
     assert_says(error, "(k=2, email=\"a\", v=2)");
     assert_eq!(table.select("k, email, v"), ["1|a|1"]);
+}
+
+fn a_deletion_under_another_spelling_is_not_lost(server: Server) {
+    let table = Table::with(server, "k CHAR(9) UNIQUE");
+    let other = if matches!(server, Server::MySql) { "Bob" } else { "bob " };
+    let changes = [json!({"k": "ann"}), json!({"k": "bob"}), json!({"k": other, "gone": true})];
+    write(&table.prepared("&key=k&delete=gone"), &changes).unwrap();
+    assert_eq!(table.select("TRIM(k)"), ["ann"]);
+}
+
+fn a_unique_value_may_pass_from_key_to_key(server: Server) {
+    let table = Table::with(server, "k INT UNIQUE, email VARCHAR(9) UNIQUE");
+    let (sink, row) = (table.prepared("&key=k"), |(k, email)| json!({"k": k, "email": email}));
+    write(&sink, &[row((1, "x"))]).unwrap();
+    write(&sink, &[(1, "y"), (2, "x"), (1, "z")].map(row)).unwrap();
+    assert_eq!(table.select("k, email"), ["1|z", "2|x"]);
 }
 
 fn a_key_needs_an_index_and_a_value(server: Server) {

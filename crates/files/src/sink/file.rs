@@ -3,7 +3,7 @@
 //! A commit is written at the offset that its checkpoint holds, and never appended. So whoever repeats it, even a
 //! process that should be dead, can only write the same bytes in the same place.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -27,11 +27,18 @@ const PUT_IT_BACK: &str = "put it back as it was, or start afresh with another o
 /// Checks that a run may write the file, changing nothing.
 pub(super) fn check(path: &Path, cx: &SinkContext) -> io::Result<()> {
     match disk::if_found(File::options().write(true).open(path))? {
-        Some(file) if disk::must_be_empty(cx) && file.metadata()?.len() > 0 => {
+        Some(_) if disk::must_be_empty(cx) && !holds_no_line(path)? => {
             Err(disk::holds_data("the file already holds data"))
         }
         _ => Ok(()),
     }
+}
+
+/// A run that died before its first checkpoint may have left an empty archive.
+fn holds_no_line(path: &Path) -> io::Result<bool> {
+    let mut blocks = Blocks::for_name(path);
+    let empty = blocks.empty()?.bytes;
+    Ok(fs::metadata(path)?.len() <= empty.len() as u64 && empty.starts_with(&fs::read(path)?))
 }
 
 /// Makes the file's folder and, for a fresh run, an empty file.
@@ -48,7 +55,7 @@ pub(super) fn claim(path: &Path, cx: &SinkContext) -> io::Result<()> {
             lock(&file)?;
             disk::check_owner(cx)?;
         }
-        if cx.overwrite {
+        if cx.overwrite || holds_no_line(path)? {
             file.set_len(0)?;
         }
         if contested {

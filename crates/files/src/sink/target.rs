@@ -101,6 +101,9 @@ impl Destination for Target {
 
     fn writer(&self, cx: &SinkContext) -> Result<Box<dyn Writer>> {
         let path = self.as_path();
+        if cx.resumed && self.kind() == Kind::File && !path.exists() {
+            tracing::warn!("{} is gone, so it will hold only what follows the checkpoint", self.name());
+        }
         Ok(match self.kind() {
             Kind::Stream => self.opened(self.stream.open())?,
             Kind::File => self.opened(file::claim(path, cx).and_then(|()| Appender::open(path, self.format, cx)))?,

@@ -86,6 +86,13 @@ impl Cutter {
         self.pending.bytes().is_empty()
     }
 
+    /// The line of the next record, if it has not ended though its line has, with a quote open.
+    pub(super) fn open_quote(&self) -> Option<u64> {
+        let pending = self.pending.bytes();
+        let line = &pending[..text::line_end(pending).filter(|_| self.is_text)?.start];
+        (memchr::memchr_iter(b'"', line).count() % 2 == 1).then_some(self.mark.count + 1)
+    }
+
     /// Moves to the first record, or returns `false` if too little has arrived to know where that is.
     pub(super) fn pass_preamble(&mut self, find: &mut FindPreamble<'_>) -> io::Result<bool> {
         if !self.encoding_known && !self.pass_byte_order_mark()? {

@@ -48,7 +48,10 @@ impl Location {
 
     /// The files and folders that it names now.
     pub(super) fn paths(&self) -> Vec<PathBuf> {
-        if self.is_stdin() { Vec::new() } else { self.roots().unwrap_or_default() }
+        match self.is_stdin() {
+            true => Vec::from_iter(fs::canonicalize("/dev/stdin").ok().filter(|path| path.is_file())),
+            false => self.roots().unwrap_or_default(),
+        }
     }
 
     /// Whether a file at this canonical path would be among its files, or one in a folder there might.

@@ -24,7 +24,11 @@ pub(super) struct FileReader<T> {
 impl<T: 'static> FileReader<T> {
     pub(super) fn of_files(location: &Location, formats: Formats<T>, follow: bool, cx: &SourceContext) -> Result<Self> {
         let paths = location.files()?;
-        let saved: Vec<(String, Progress)> = cx.saved()?.unwrap_or_default();
+        let mut saved: Vec<(String, Progress)> = cx.saved()?.unwrap_or_default();
+        // A job that a bad record stopped before any progress may have had its input mended.
+        if !saved.iter().any(|(_, progress)| progress.has_begun()) {
+            saved.iter_mut().for_each(|(_, progress)| *progress = Progress::default());
+        }
         let may_gain_files = follow && (location.is_glob() || location.path().is_dir());
         if paths.is_empty() && saved.is_empty() && !may_gain_files {
             return Err(location.nothing_found());

@@ -35,6 +35,12 @@ pub(super) struct Progress {
     followed: bool,
 }
 
+impl Progress {
+    pub(super) fn has_begun(&self) -> bool {
+        self.mark.is_some() || self.finished
+    }
+}
+
 pub(super) struct FileSplit<T> {
     path: PathBuf,
     format: Arc<dyn FileFormat<T>>,
@@ -42,6 +48,8 @@ pub(super) struct FileSplit<T> {
     mark: Option<Mark>,
     finished: bool,
     followed: bool,
+    /// The last line that the log has named for holding up the rest.
+    warned_of: Option<u64>,
     /// There is none before the first read or after the last.
     cutter: Option<Cutter>,
     /// There is none until the format has seen enough of the file.
@@ -53,7 +61,7 @@ impl<T: 'static> FileSplit<T> {
         let Progress { file, mark, finished, followed } = progress;
         let seen = Seen::default();
         *seen.get() = file;
-        Self { path, format, seen, mark, finished, followed, cutter: None, decoder: None }
+        Self { path, format, seen, mark, finished, followed, warned_of: None, cutter: None, decoder: None }
     }
 
     pub(super) fn progress(&self) -> Progress {
@@ -122,6 +130,10 @@ impl<T: 'static> FileSplit<T> {
                 Read::Behind
             }
             _ => {
+                if let Some(line) = cutter.open_quote().filter(|&line| self.warned_of.replace(line) != Some(line)) {
+                    let path = self.path.display();
+                    tracing::warn!("{path}, line {line}: a quote is still open, so this row and all after it wait");
+                }
                 self.finished = shared.follow && cutter.is_drained();
                 Read::CaughtUp
             }

@@ -45,6 +45,10 @@ impl Transactions {
                 ("message.timeout.ms", &(timeout.min(DEFAULT_TIMEOUT_MS) / 3)),
                 // Adding the count ignores its own time-out while the coordinator is away, and waits this long.
                 ("socket.timeout.ms", &(timeout.min(DEFAULT_TIMEOUT_MS) / 6)),
+                // It never times out at all on a coordinator that librdkafka has forgotten, until some connection
+                // changes state. So brokers are not forgotten for being away, and idle connections close.
+                ("metadata.recovery.strategy", &"none"),
+                ("connections.max.idle.ms", &(timeout.min(DEFAULT_TIMEOUT_MS) / 4)),
                 ("linger.ms", &1),
             ],
         )?;

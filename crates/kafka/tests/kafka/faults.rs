@@ -90,6 +90,20 @@ fn a_silent_network_is_neither_idleness_nor_delivery() {
 
 #[test]
 #[ignore = "needs kafka"]
+fn a_publisher_that_was_idle_during_a_crash_goes_on() {
+    let (topic, rows) = (TestTopic::alone(1), Row::numbered(0..20));
+    let mut run = Run::fresh(topic.sink());
+    run.commit(&rows[..10]);
+    services::kill("kafka");
+    services::up("kafka");
+    let started = Instant::now();
+    run.commit(&rows[10..]);
+    assert!(started.elapsed() < Duration::from_secs(60), "it was stuck for {:?}", started.elapsed());
+    assert_eq!(topic.read_back(), rows);
+}
+
+#[test]
+#[ignore = "needs kafka"]
 fn readers_writers_and_publishers_outlast_a_crash_of_the_broker() {
     let (topic, rows) = (TestTopic::alone(1), Row::numbered(0..40));
     let mut run = Run::fresh(topic.sink());

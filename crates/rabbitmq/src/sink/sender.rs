@@ -17,6 +17,9 @@ use crate::client::{runtime, short};
 pub(super) struct Shared {
     /// How many ids writers have given out.
     numbered: AtomicU64,
+    /// The id prefix and number of the first message of a failed commit that is not confirmed. Were the next try to
+    /// start over, a queue that is shorter than the commit would never see its end.
+    unconfirmed: Mutex<Option<(String, u64)>>,
     /// A connection that an alarm blocks. It cannot be closed, and each new one would leave more copies of the same
     /// messages waiting at the broker, so none is made until this one is released.
     blocked: Mutex<Option<Link>>,
@@ -52,12 +55,11 @@ impl Sender {
     }
 
     /// Returns once all of the output is confirmed, or nothing has been for the whole timeout.
-    fn deliver(&mut self, output: &Output, first: u64) -> Result<()> {
-        let mut unconfirmed = 0..output.len();
+    fn deliver(&mut self, output: &Output, first: u64, unconfirmed: &mut Range<usize>) -> Result<()> {
         let (mut backoff, mut stalled_since) = (Backoff::default(), None);
         while !unconfirmed.is_empty() {
             let (before, began) = (unconfirmed.start, Instant::now());
-            let Err(error) = self.attempt(output, first, &mut unconfirmed) else { break };
+            let Err(error) = self.attempt(output, first, unconfirmed) else { break };
             if unconfirmed.start > before {
                 (backoff, stalled_since) = (Backoff::default(), Some(Instant::now()));
             }
@@ -89,7 +91,7 @@ impl Writer for Sender {
     /// It waits for the confirms, so that a connection that dies while the job is quiet holds nothing back.
     fn write(&mut self, output: &Output) -> Result<()> {
         let first = self.shared.numbered.fetch_add(output.len() as u64, Ordering::Relaxed);
-        self.deliver(output, first)
+        self.deliver(output, first, &mut (0..output.len()))
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -99,6 +101,13 @@ impl Writer for Sender {
 
 impl Publisher for Sender {
     fn publish(&mut self, commit: &Commit<'_>) -> Result<u64> {
-        self.deliver(commit.output, commit.first).map(|()| 0)
+        let (shared, Commit { first, output, .. }) = (Arc::clone(&self.shared), *commit);
+        let mut left_at = shared.unconfirmed.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier =
+            left_at.take().filter(|(ids, next)| *ids == self.id_prefix && (first..commit.end()).contains(next));
+        let mut unconfirmed = earlier.map_or(0, |(_, next)| (next - first) as usize)..output.len();
+        self.deliver(output, first, &mut unconfirmed)
+            .inspect_err(|_| *left_at = Some((self.id_prefix.clone(), first + unconfirmed.start as u64)))
+            .map(|()| 0)
     }
 }

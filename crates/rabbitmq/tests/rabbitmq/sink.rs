@@ -96,6 +96,20 @@ fn a_full_queue_holds_the_job_back() {
 
 #[test]
 #[ignore = "needs rabbitmq"]
+fn a_commit_gets_through_a_queue_that_is_shorter() {
+    let overflow = ("x-overflow", AMQPValue::LongString("reject-publish".into()));
+    let (queue, rows) = (Queue::with(&[("x-max-length", AMQPValue::LongInt(15)), overflow]), Row::numbered(0..25));
+    let mut run = Run::fresh(sink(&queue.uri(PORT, "&timeout=1")));
+    let pending = run.stage(&rows);
+    assert_says(run.publish_once(&pending).unwrap_err(), "a queue is full");
+    assert_eq!(queue.read_back(), rows[..15]);
+    thread::sleep(Duration::from_millis(200));
+    run.publish_once(&pending).unwrap();
+    assert_eq!(queue.read_back(), rows);
+}
+
+#[test]
+#[ignore = "needs rabbitmq"]
 fn an_exchange_must_route_the_key() {
     let (queue, rows) = (Queue::with(&[]), Row::numbered(0..10));
     let name = || queue.name.as_str().into();
