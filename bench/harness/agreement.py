@@ -9,6 +9,7 @@ from .process import Failure
 
 Row = dict[str, Any]
 WINDOWS_AFTER_LAST_RECORD = 19
+TOP_ITEMS = 5
 
 
 def check(job: str, peer: str, ours: Iterable[bytes], theirs: Iterable[bytes]) -> None:
@@ -31,6 +32,13 @@ def check_lines(job: str, peer: str, ours: Iterable[str | bytes], theirs: Iterab
         raise Failure(
             f"{job}: only sluiceway wrote {some(expected - found)}; only {peer} wrote {some(found - expected)}"
         )
+
+
+def check_count(job: str, peer: str, ours: int, theirs: int) -> None:
+    """For a full-size run, whose rows would take too long to compare as values."""
+    missing = TOP_ITEMS * WINDOWS_AFTER_LAST_RECORD if (job, peer) == ("hot_items", "renoir") else 0
+    if theirs != ours - missing:
+        raise Failure(f"{job}: sluiceway wrote {ours} rows, and {peer} {theirs}")
 
 
 def without_last_windows(rows: list[Row]) -> list[Row]:

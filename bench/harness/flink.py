@@ -8,7 +8,7 @@ from pathlib import Path
 from . import agreement, inputs
 from .cache import BENCH, cached, pip, scratch
 from .jobs import Input, running
-from .process import Command, Failure, call, capture, words
+from .process import Command, call, capture, words
 
 VERSION = "2.3.0"
 KAFKA_CONNECTOR = "5.0.0-2.2"
@@ -68,6 +68,6 @@ def warm(data: Input, written: int, sample: Input, expected: list[bytes], runs: 
         first = [sample.job.name, *sample.flags(), *flags, "--output", folder / "rows"]
         (_, *timed), _ = run([first, *[[*on_files(data), *flags]] * runs])
         agreement.check(sample.job.name, "flink", expected, (folder / "rows").read_bytes().splitlines())
-    if wrong := [each.rows for each in timed if each.rows != written]:
-        raise Failure(f"{data.job.name}: sluiceway wrote {written} rows, and flink {wrong[0]}")
+    for each in timed:
+        agreement.check_count(data.job.name, "flink", written, each.rows)
     return min(each.seconds for each in timed)

@@ -21,8 +21,8 @@ PEERS = {
 CONTENDERS = [*PEERS, "flink-small-heap", "one-worker", "ten-rows"]
 DUCKDB = "duckdb==2.0.1"
 # In MiB. Flink gets the first on which it finishes.
-SMALL_HEAPS = {"dedup": (768, 1024), "matchmaking": (512, 768, 1024, 1536, 2048, 4096)}
-SMALL_HEAP_SECONDS = 40
+SMALL_HEAPS = {"dedup": (768,), "matchmaking": (256, 384, 512, 768, 1024, 2048)}
+SMALL_HEAP_SECONDS = 60
 
 
 def run(job: Job, size: Size, contenders: Collection[str], figures: Figures) -> None:
@@ -38,6 +38,8 @@ def run(job: Job, size: Size, contenders: Collection[str], figures: Figures) -> 
     for peer in ("loop",) if job is MATCHMAKING else ("loop", "renoir", "duckdb"):
         if peer in contenders:
             agreement.check(job.name, peer, expected, capture(native(peer, sample))[1])
+            if peer != "loop":
+                agreement.check_count(job.name, peer, written, len(capture(native(peer, data))[1]))
             timers[peer] = partial(measure, native(peer, data))
     # They take turns, so that a slow spell of the machine falls on all alike.
     turns = [{name: timer() for name, timer in timers.items()} for _ in range(size.runs)]
@@ -75,7 +77,7 @@ def check_in_full(data: Input) -> int:
 
 def smallest_flink(data: Input, limit: float) -> tuple[int, float]:
     """Returns the heap, and the peak MiB with it. The time limit ends a run that does little but collect garbage."""
-    for heap in SMALL_HEAPS.get(data.job.name, (256, 512)):
+    for heap in SMALL_HEAPS.get(data.job.name, (256,)):
         try:
             return heap, flink.run([flink.on_files(data)], [f"-Xmx{heap}m", "-XX:+ExitOnOutOfMemoryError"], limit)[1]
         except Failure as failure:

@@ -1,5 +1,4 @@
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -29,14 +28,9 @@ public class Main {
             default -> throw new IllegalArgumentException("no job " + flags.job);
         };
         Output.attach(results, flags);
-        Duration before = cpu();
         long millis = env.execute(flags.job).getNetRuntime();
         System.out.printf("{\"seconds\": %s, \"cpu_seconds\": %s, \"rows\": %s, \"checkpoints\": %s}%n", millis / 1e3,
-                cpu().minus(before).toMillis() / 1e3, Output.ROWS.getAndSet(0), Output.CHECKPOINTS.getAndSet(0));
-    }
-
-    private static Duration cpu() {
-        return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+                Output.takeCpuMillis() / 1e3, Output.ROWS.getAndSet(0), Output.CHECKPOINTS.getAndSet(0));
     }
 
     private static Configuration configure(Flags flags) {

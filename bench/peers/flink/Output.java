@@ -22,12 +22,23 @@ final class Output {
     // The MiniCluster shares this JVM, so the driver can read these when the job ends.
     static final AtomicLong ROWS = new AtomicLong();
     static final AtomicLong CHECKPOINTS = new AtomicLong();
+    private static final AtomicLong CPU_AT_OPEN = new AtomicLong();
+    private static final AtomicLong CPU_AT_CLOSE = new AtomicLong();
 
     private static final JsonFactory JSON = new JsonFactoryBuilder()
             .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER).rootValueSeparator((String) null).build();
 
     interface Fields<T> extends Serializable {
         void write(T value, JsonGenerator json) throws IOException;
+    }
+
+    /** What the JVM used while the job's last operator was open, which leaves out the cluster's start and stop. */
+    static long takeCpuMillis() {
+        return CPU_AT_CLOSE.getAndSet(0) - CPU_AT_OPEN.getAndSet(0);
+    }
+
+    private static long cpuMillis() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toMillis();
     }
 
     static <T> DataStream<byte[]> json(DataStream<T> results, Fields<T> fields) {
@@ -57,6 +68,7 @@ final class Output {
 
         @Override
         public void open(OpenContext context) throws IOException {
+            CPU_AT_OPEN.compareAndSet(0, cpuMillis());
             line = new ByteArrayOutputStream();
             json = JSON.createGenerator(line);
         }
@@ -81,6 +93,7 @@ final class Output {
         @Override
         public void close() {
             ROWS.addAndGet(rows);
+            CPU_AT_CLOSE.accumulateAndGet(cpuMillis(), Math::max);
         }
     }
 
