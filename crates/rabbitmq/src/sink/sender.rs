@@ -57,7 +57,7 @@ impl Sender {
     /// Returns once all of the output is confirmed, or nothing has been for the whole timeout.
     fn deliver(&mut self, output: &Output, first: u64, unconfirmed: &mut Range<usize>) -> Result<()> {
         let (mut backoff, mut stalled_since) = (Backoff::default(), None);
-        while !unconfirmed.is_empty() {
+        while unconfirmed.start < unconfirmed.end {
             let (before, began) = (unconfirmed.start, Instant::now());
             let Err(error) = self.attempt(output, first, unconfirmed) else { break };
             if unconfirmed.start > before {
