@@ -79,6 +79,7 @@ pub use crate::operators::count::Counters;
 pub use crate::operators::dedup::Dedup;
 pub use crate::operators::event_time::Watermarks;
 pub use crate::operators::fork::Either;
+pub use crate::operators::map_batch::Results;
 pub use crate::operators::process::{Context, Process};
 pub use crate::operators::ttl::Expiring;
 pub use crate::operators::write::Written;

@@ -116,12 +116,13 @@ impl Reach {
         mut new: Waiting<T>,
         own: &mut Queue<Waiting<T>>,
         partners: &mut Queue<Waiting<P>>,
-        mut emit: impl FnMut(&T, Option<&P>),
+        mut emit: impl FnMut(&T, Option<&P>) -> bool,
     ) {
         let latest = self.expiry(&new);
         for partner in partners.iter_from(0).take_while(|partner| partner.time <= latest) {
-            (new.paired, partner.paired) = (true, true);
-            emit(&new.record, Some(&partner.record));
+            if emit(&new.record, Some(&partner.record)) {
+                (new.paired, partner.paired) = (true, true);
+            }
         }
         if self.to >= 0 {
             own.push_back(new);
@@ -178,8 +179,8 @@ where
     fn record(&self, record: Either<L, R>, sides: &mut Sides<L, R>, cx: &mut Context<'_, K, Out>) {
         let (time, paired) = (cx.time().unwrap_or(NO_TIME), false);
         let mut emit =
-            |left: Option<&L>, right: Option<&R>| (self.combine)(left, right).into_iter().for_each(|out| cx.emit(out));
-        self.expire(sides, just_before(time), &mut emit);
+            |left: Option<&L>, right: Option<&R>| (self.combine)(left, right).map(|out| cx.emit(out)).is_some();
+        self.expire(sides, just_before(time), |left, right| _ = emit(left, right));
         let Sides { left, right, .. } = sides;
         match record {
             Either::Left(record) => {

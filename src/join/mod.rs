@@ -51,7 +51,7 @@ pub trait Pairing<L, R>: Send + Sync + 'static {
         time <= watermark
     }
 
-    /// Adds the steps that emit what `combine` makes of each pair, and of each record that `outer` keeps.
+    /// Adds the steps behind [`Join::matching`].
     fn pair<K: Key, Out: Send + 'static>(
         self,
         both: KeyedStream<K, Either<L, R>>,
@@ -151,6 +151,16 @@ impl<K: Key, L: Data, R: Data, P: Pairing<L, R>> Join<K, L, R, P> {
 }
 
 impl<K: Key, L: Data, R: Data, P: Pairing<L, R> + Symmetric> Join<K, L, R, P> {
+    /// The general form, for a further condition: two records of which `combine` makes `None` are no pair. It is also
+    /// given each record that is in no pair, if `outer` keeps that side's.
+    pub fn matching<Out: Send + 'static>(
+        self,
+        outer: Outer,
+        combine: impl Fn(Option<&L>, Option<&R>) -> Option<Out> + Send + Sync + 'static,
+    ) -> Stream<Out> {
+        self.pairing.pair(self.both, outer, combine)
+    }
+
     /// Gives a result for each pair, and for each right record that is in none.
     pub fn right_outer<Out: Send + 'static>(
         self,

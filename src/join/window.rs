@@ -72,13 +72,24 @@ fn multiply<K: Key, L: Data, R: Data, Out: Send + 'static>(
 ) -> Stream<Out> {
     let step = windows.step;
     let pairs = windows.name("join").batches("join", move |_, windows| {
-        let mut out = Vec::new();
+        let (mut out, mut paired) = (Vec::new(), Vec::new());
         for (stamp, Windowed { value: (lefts, rights), .. }) in windows {
-            let mut emit = |left, right| out.extend(combine(left, right).map(|result| (stamp, result)));
-            match (&lefts[..], &rights[..]) {
-                (_, []) if outer.left => lefts.iter().for_each(|left| emit(Some(left), None)),
-                ([], _) if outer.right => rights.iter().for_each(|right| emit(None, Some(right))),
-                _ => lefts.iter().for_each(|left| rights.iter().for_each(|right| emit(Some(left), Some(right)))),
+            let mut emit = |left, right| combine(left, right).map(|result| out.push((stamp, result))).is_some();
+            paired.clear();
+            paired.resize(rights.len(), false);
+            for left in &lefts {
+                let mut alone = true;
+                for (right, paired) in rights.iter().zip(&mut paired) {
+                    if emit(Some(left), Some(right)) {
+                        (alone, *paired) = (false, true);
+                    }
+                }
+                if alone && outer.left {
+                    emit(Some(left), None);
+                }
+            }
+            for (right, _) in rights.iter().zip(&paired).filter(|&(_, &paired)| outer.right && !paired) {
+                emit(None, Some(right));
             }
         }
         out

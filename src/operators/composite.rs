@@ -18,8 +18,8 @@ impl<T: Send + 'static> Stream<T> {
         self.name(format!("{kind} ({part})"))
     }
 
-    /// Says what the last step's state is for, so that it is refused for anything else.
-    fn serving(self, purpose: &str) -> Self {
+    /// Says what the last step's state is for. A checkpoint in which it was for anything else is refused.
+    pub fn serving(self, purpose: &str) -> Self {
         if let Some(shape) = &mut self.graph.borrow_mut().steps[self.step].role.shape {
             *shape = format!("{purpose}, with {shape}");
         }

@@ -66,7 +66,11 @@ async fn run<K: Key, T, W: Windows, A: Aggregate<T>, R: Report<K, A::Out>>(
     let restored = site.restore_value()?.unwrap_or(Timestamp::MIN);
     let mut panes = PaneTable::new(|number| windows.window(number).last().millis());
     site.restore_table(&mut panes)?;
-    let next = windows.first_ending_after(in_range(just_after(restored)));
+    let mut next = windows.first_ending_after(in_range(just_after(restored)));
+    // Where a zone's clocks are set back, a window stays open through the hour that comes twice.
+    while windows.window(next - 1).last() >= in_range(just_after(restored)) {
+        next -= 1;
+    }
     let slider = Slider::new(A::COMBINING, windows.overlap());
     let mut firing = Firing { step: site.step, windows, panes, slider, report, next, changed: true, is_stale: false };
     let mut throttle = Throttle::new(site, restored);

@@ -43,7 +43,11 @@ impl TopicProducer {
             err: RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR,
             rkt: ptr::null_mut(),
             partition: ANY_PARTITION,
-            payload: value.as_ptr().cast_mut().cast(),
+            payload: if value.is_empty() && !key.is_empty() {
+                ptr::null_mut()
+            } else {
+                value.as_ptr().cast_mut().cast()
+            },
             len: value.len(),
             key: if key.is_empty() { ptr::null_mut() } else { key.as_ptr().cast_mut().cast() },
             key_len: key.len(),
