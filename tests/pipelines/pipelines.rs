@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! scripts/services up
-//! cargo build --workspace --examples
+//! cargo build --workspace --bins --examples
 //! cargo test --workspace --test pipelines -- --ignored
 //! ```
 
@@ -13,4 +13,5 @@ mod faults;
 mod harness;
 mod mistakes;
 mod services;
+mod sql;
 mod topics;

@@ -1,11 +1,15 @@
 //! The `sluiceway` command.
 
 mod checkpoints;
+mod run;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -13,16 +17,17 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 #[derive(Parser)]
 #[command(name = "sluiceway", version)]
 enum Command {
+    Run(Box<run::Args>),
     Checkpoints(checkpoints::Args),
 }
 
 fn main() -> ExitCode {
-    let out = &mut io::stdout().lock();
     let result = match Command::parse() {
-        Command::Checkpoints(args) => checkpoints::run(&args, out),
+        Command::Run(args) => run::run(*args),
+        Command::Checkpoints(args) => checkpoints::run(&args, &mut io::stdout().lock()).map(|()| ExitCode::SUCCESS),
     };
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         // Whoever read the output has seen enough, as `head` does.
         Err(error) if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) => {
             ExitCode::SUCCESS

@@ -1,6 +1,7 @@
 //! Drives the real binary.
 
 mod checkpoints;
+mod run;
 
 use std::process::Command;
 

@@ -1,0 +1,28 @@
+//! What SQL's stateful operators do with each row. The engine shuffles, keeps and checkpoints their state.
+
+mod accumulator;
+mod bag;
+pub(crate) mod changes;
+pub(crate) mod group;
+pub(crate) mod join;
+pub(crate) mod over;
+pub(crate) mod rank;
+pub(crate) mod table;
+pub(crate) mod window;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::accumulator::Calls;
+pub(crate) use self::bag::Bag;
+use crate::value::{Change, Row};
+
+/// A change on its way to the worker that has its key.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Keyed(pub(crate) Row, pub(crate) Change);
+
+impl Keyed {
+    #[inline]
+    pub(crate) fn key(&self) -> &Row {
+        &self.0
+    }
+}
