@@ -1,6 +1,6 @@
 """The parts of the benchmark. Each has `run`, which measures, and `tables`, which sets the figures against targets."""
 
-from . import cluster, files, kafka, latency, operators, shapes, state
+from . import cluster, files, kafka, latency, operators, shapes, sql, state
 
 PARTS = {
     "files": files,
@@ -9,5 +9,6 @@ PARTS = {
     "latency": latency,
     "operators": operators,
     "shapes": shapes,
+    "sql": sql,
     "state": state,
 }
