@@ -12,7 +12,7 @@ use crate::expr::Field;
 use crate::plan::{self, Chooser, Kind, Node, SortKey, Step};
 use crate::settings::{Keys, Wishes};
 use crate::stack::on_a_deep_stack;
-use crate::syntax::{self, Statement};
+use crate::syntax::{self, ColumnDef, ColumnKind, Insert, Statement};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -62,6 +62,16 @@ impl Script {
             }
             Statement::Query(_) | Statement::Inserts(_) => {
                 return self.plan(&statement, place).map(|queries| self.queries.extend(queries));
+            }
+            Statement::CreateAs { mut table, query } => {
+                let column = |Column { name, field, .. }| ColumnDef {
+                    name: Ident::new(name),
+                    kind: ColumnKind::Physical { ty: field.ty, not_null: false },
+                };
+                table.columns = Binder::new(&mut self.catalog).query(&query)?.columns.into_iter().map(column).collect();
+                let insert = Insert { table: table.name.clone(), columns: Vec::new(), query };
+                self.take(Statement::CreateTable { table, if_absent: false }, place)?;
+                return self.take(Statement::Inserts(vec![insert]), place);
             }
             Statement::Explain(statement) => return self.explain(&statement, place),
             declaration => return self.declare(&declaration).map(|()| self.declarations.push((place, declaration))),

@@ -25,6 +25,8 @@ fn a_pipe_gets_the_final_rows_in_order_or_every_change() {
 fn print_and_explain_write_to_standard_output() {
     let tables = "CREATE TABLE p (k STRING, n INT) WITH ('connector' = 'print');";
     assert_eq!(output(&["run", "-c", &format!("{tables} INSERT INTO p (k) VALUES ('a')")]), "+I[a, null]\n");
+    let created = "CREATE TABLE p WITH ('connector' = 'print') AS SELECT 1.50, TRUE";
+    assert_eq!(output(&["run", "-c", created]), "+I[1.50, true]\n");
     let plan = output(&["run", "-c", &format!("EXPLAIN {COUNTS}")]);
     assert!(
         plan.contains("Top 5 by () in the order (n DESC) [updating]") && plan.contains("Aggregate (COUNT()) by ("),

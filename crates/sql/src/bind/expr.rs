@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use datafusion_expr::{Expr, Operator};
+use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, AccessExpr, BinaryOperator, Ident, NamedWindowDefinition, Subscript, UnaryOperator};
 
 use super::group::{GroupWindow, Grouping};
 use super::window::OverCall;
-use super::{Binder, Column, Relation};
+use super::{Binder, Column};
 use crate::error::{At, Place, fail};
 use crate::expr::operators::{arithmetic, case, chain, comparable, compare, condition, negate};
 use crate::expr::{Call, Field, Typed};
@@ -31,7 +31,8 @@ pub(super) struct Scope<'a> {
     /// Each is absent where such a call cannot stand.
     pub(super) aggregates: Option<Vec<(AggregateCall<Typed>, Field)>>,
     pub(super) overs: Option<Vec<OverCall>>,
-    pub(super) subqueries: Option<Vec<Relation>>,
+    /// Each with the condition that it is joined on.
+    pub(super) subqueries: Option<Vec<(LogicalPlan, Option<Expr>)>>,
     /// Where each column was first named.
     pub(super) places: HashMap<String, Place>,
 }

@@ -164,6 +164,10 @@ impl Binder<'_> {
 }
 
 impl Grouping {
+    pub(super) fn by(keys: Vec<Field>) -> Self {
+        Self { keys: keys.into_iter().map(|key| (key.expr(), key)).collect(), ..Self::default() }
+    }
+
     /// Makes an expression over the rows, which have these columns, into one over their groups.
     pub(super) fn apply(&self, expr: &mut Expr, columns: &[Column], places: &HashMap<String, Place>) -> Result<()> {
         let mut stray = None;

@@ -1,19 +1,21 @@
 //! One `SELECT`, and the subqueries in its expressions.
 
 use datafusion_common::JoinType;
+use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::utils::split_conjunction_owned;
-use datafusion_expr::{Expr, LogicalPlan, Operator};
+use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, Operator, lit, when};
 use sqlparser::ast::{
     self, BinaryOperator, GroupByExpr, OrderByExpr, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr,
 };
 
 use super::expr::{Scope, operands};
+use super::group::Grouping;
 use super::window::sort_key;
 use super::{Binder, Column, Relation, filter, join, reads};
 use crate::error::{At, Place, fail};
 use crate::expr::operators::{chain, compare};
-use crate::expr::{Field, Typed};
-use crate::plan::{Kind, SortKey, Step};
+use crate::expr::{Field, Typed, column_of};
+use crate::plan::{AggregateCall, Function, Kind, SortKey, Step};
 use crate::syntax::{place, plain_name};
 use crate::{Error, Result};
 
@@ -23,6 +25,8 @@ pub(super) struct Selected {
     pub(super) order: Vec<SortKey<Field>>,
     /// The conditions that read the query around it. The plan has the columns that they need.
     correlation: Vec<Expr>,
+    /// If it also aggregates: its first value, for a left join with the plan, in which a group may have no rows.
+    unmatched: Option<Typed>,
 }
 
 impl Binder<'_> {
@@ -62,8 +66,25 @@ impl Binder<'_> {
             (scope.aggregates.take().unwrap_or_default(), scope.overs.take().unwrap_or_default());
         let is_grouped = !items.is_empty() || !aggregates.is_empty() || having.is_some();
         if !correlation.is_empty() && (is_grouped || !overs.is_empty()) {
-            return Err(Error::unsupported("an aggregate in a subquery that reads the query around it"));
+            let has_more = !items.is_empty()
+                || having.is_some()
+                || !overs.is_empty()
+                || scope.subqueries.iter().any(|it| !it.is_empty());
+            let ([(_, value)], false) = (&mut values[..], has_more) else {
+                fail!("a subquery that reads the query around it can only aggregate all its rows to one value");
+            };
+            grouping.apply(&mut value.expr, &columns, &scope.places)?;
+            return self.aggregate_for_each(
+                Relation { plan, columns: columns.clone() },
+                correlation,
+                aggregates,
+                value.clone(),
+                at,
+            );
         } else if is_grouped {
+            for condition in scope.subqueries.iter_mut().flatten().filter_map(|(_, condition)| condition.as_mut()) {
+                grouping.apply(condition, &columns, &scope.places)?;
+            }
             let operands =
                 overs.iter_mut().flat_map(|over| over.operands()).chain(values.iter_mut().map(|(_, value)| value));
             for expr in operands.map(|value| &mut value.expr).chain(&mut having).chain(&mut qualify) {
@@ -82,6 +103,7 @@ impl Binder<'_> {
                 relation: Relation { plan: super::extend(plan, added)?, columns },
                 order: Vec::new(),
                 correlation,
+                unmatched: None,
             });
         } else if distinct && values.len() > visible {
             fail!("with DISTINCT, ORDER BY can only name what is selected");
@@ -93,7 +115,36 @@ impl Binder<'_> {
             relation: if distinct { super::query::distinct(relation)? } else { relation },
             order,
             correlation,
+            unmatched: None,
         })
+    }
+
+    /// Aggregates for each outer row, by grouping on the values that the conditions equate with that row's.
+    fn aggregate_for_each(
+        &mut self,
+        Relation { plan, columns }: Relation,
+        correlation: Vec<Expr>,
+        calls: Vec<(AggregateCall<Typed>, Field)>,
+        value: Typed,
+        at: Place,
+    ) -> Result<Selected> {
+        let key = |condition: &Expr| {
+            let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = condition else { return None };
+            let (own, _) = [(left, right), (right, left)].into_iter().find(|(_, other)| !reads(other, &columns))?;
+            columns.iter().find(|column| column_of(own) == Some(&column.field.id)).map(|column| column.field.clone())
+        };
+        let Some(keys) = correlation.iter().map(key).collect() else {
+            fail!("a subquery with an aggregate can only equate its columns with values of the query around it");
+        };
+        let is_count =
+            |id: &str| calls.iter().any(|(call, result)| call.function == Function::Count && result.id == id);
+        let counting_none = value.expr.transform_up(|part| match column_of(&part).is_some_and(is_count) {
+            true => Ok(Transformed::yes(when(part.clone().is_null(), lit(0_i64)).otherwise(part)?)),
+            false => Ok(Transformed::no(part)),
+        });
+        let unmatched = Some(Typed { expr: counting_none?.data, ..value });
+        let plan = self.add_aggregate(plan, &Grouping::by(keys), calls, at)?;
+        Ok(Selected { relation: Relation { plan, columns: Vec::new() }, order: Vec::new(), correlation, unmatched })
     }
 
     fn select_list(&mut self, items: &[SelectItem], scope: &mut Scope<'_>) -> Result<Vec<(String, Typed)>> {
@@ -207,14 +258,7 @@ impl Binder<'_> {
         query: &ast::Query,
         negated: bool,
     ) -> Result<LogicalPlan> {
-        let is_plain =
-            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
-        let (inner, mut conditions) = match &*query.body {
-            SetExpr::Select(select) if is_plain => {
-                self.nested(|this| this.select(select, &[], columns)).map(|it| (it.relation, it.correlation))?
-            }
-            _ => (self.query(query)?, Vec::new()),
-        };
+        let Selected { relation: inner, correlation: mut conditions, .. } = self.subquery(query, columns, false)?;
         if let Some(value) = value {
             let items = if let ast::Expr::Tuple(items) = value { items.iter().collect() } else { vec![value] };
             if items.len() != inner.columns.len() {
@@ -235,15 +279,40 @@ impl Binder<'_> {
         )
     }
 
+    /// A subquery that may read these columns of the query around it, and the conditions in which it does.
+    fn subquery(&mut self, query: &ast::Query, outer: &[Column], is_value: bool) -> Result<Selected> {
+        let is_plain =
+            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
+        match &*query.body {
+            SetExpr::Select(select) if is_plain => {
+                let selected = self.nested(|this| this.select(select, &[], outer))?;
+                if selected.unmatched.is_some() != is_value && !selected.correlation.is_empty() {
+                    fail!(
+                        "a subquery that reads the query around it must have an aggregate if it is a value, and otherwise none"
+                    );
+                }
+                Ok(selected)
+            }
+            _ => Ok(Selected {
+                relation: self.query(query)?,
+                order: Vec::new(),
+                correlation: Vec::new(),
+                unmatched: None,
+            }),
+        }
+    }
+
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query, scope: &mut Scope<'_>) -> Result<Typed> {
-        let relation = self.query(query)?;
-        let ([column], true) = (&relation.columns[..], has_one_row(&relation.plan)) else {
-            fail!("a subquery used as a value must have one column, and either LIMIT 1 or aggregates with no GROUP BY");
+        let Selected { relation, correlation, unmatched, .. } = self.subquery(query, scope.columns, true)?;
+        let value = match (unmatched, &relation.columns[..]) {
+            (Some(value), _) => value,
+            (None, [column]) if has_one_row(&relation.plan) => column.field.typed(),
+            _ => fail!(
+                "a subquery used as a value must have one column, and either LIMIT 1 or aggregates with no GROUP BY"
+            ),
         };
-        let (value, Some(subqueries)) = (column.field.typed(), &mut scope.subqueries) else {
-            fail!("a subquery cannot stand here")
-        };
-        subqueries.push(relation);
+        let Some(subqueries) = &mut scope.subqueries else { fail!("a subquery cannot stand here") };
+        subqueries.push((relation.plan, chain(Operator::And, correlation)));
         Ok(value)
     }
 }
@@ -263,7 +332,7 @@ fn with_subqueries(plan: LogicalPlan, scope: &mut Scope<'_>) -> Result<LogicalPl
         .take()
         .into_iter()
         .flatten()
-        .try_fold(plan, |plan, subquery| join(plan, subquery.plan, JoinType::Left, None))
+        .try_fold(plan, |plan, (subquery, condition)| join(plan, subquery, JoinType::Left, condition))
 }
 
 fn own_name(expr: &ast::Expr) -> Option<&str> {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_common::{JoinType, ScalarValue};
-use datafusion_expr::utils::{conjunction, split_conjunction};
+use datafusion_expr::utils::{conjunction, split_binary_owned, split_conjunction};
 use datafusion_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator};
 use datafusion_optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion_optimizer::optimize_projections::OptimizeProjections;
@@ -29,6 +29,7 @@ pub(crate) use self::step::{
 };
 use crate::Result;
 use crate::expr::column_of;
+use crate::expr::operators::chain;
 use crate::syntax::{MAX_DEPTH, too_deep};
 use crate::value::Value;
 
@@ -38,9 +39,23 @@ pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
     let plan = run(plan, vec![Arc::new(PushDownFilter::new()), Arc::new(ExtractEquijoinPredicate::new())])?;
     let plan = plan.transform_up_with_subqueries(limit_rank)?.data;
     let plan = run(plan, vec![Arc::new(OptimizeProjections::new())])?;
+    let plan = plan
+        .transform_up(|part| match part {
+            LogicalPlan::Filter(_) | LogicalPlan::Join(_) => {
+                part.map_expressions(|expr| Ok(Transformed::yes(balanced(expr))))
+            }
+            _ => Ok(Transformed::no(part)),
+        })?
+        .data;
     // The optimizer writes the expressions of nested queries into each other, and the workers' stacks must hold them.
     let is_too_deep = |part: &LogicalPlan| Ok(part.expressions().iter().any(|expr| depth(expr) > MAX_DEPTH * 3 / 2));
     if plan.exists(is_too_deep)? { Err(too_deep()) } else { Ok(plan) }
+}
+
+/// The optimizer leaves a long `AND` or `OR` as deep as it is long.
+fn balanced(expr: Expr) -> Expr {
+    let Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) = expr else { return expr };
+    chain(op, split_binary_owned(expr, op).into_iter().map(balanced).collect()).expect("a chain has operands")
 }
 
 fn depth(expr: &Expr) -> usize {

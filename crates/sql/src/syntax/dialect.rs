@@ -86,7 +86,7 @@ impl Dialect for Flink {
                 let items = parser.parse_comma_separated(Parser::parse_expr)?;
                 parser.expect_token(&Token::RBracket).map(|_| items)
             },
-            ("INTERVAL", Token::SingleQuotedString(_) | Token::Minus) => interval,
+            ("INTERVAL", Token::SingleQuotedString(_) | Token::Minus | Token::Number(..)) => interval,
             ("DATE" | "TIME" | "TIMESTAMP", Token::SingleQuotedString(_)) => {
                 |parser| Ok(vec![text(string(parser)?.value)])
             }
@@ -148,7 +148,11 @@ fn unit(parser: &mut Parser<'_>) -> Parsed<Expr> {
 /// The text, and its first and last unit.
 fn interval(parser: &mut Parser<'_>) -> Parsed<Vec<Expr>> {
     let sign = if parser.consume_token(&Token::Minus) { "-" } else { "" };
-    let value = text(format!("{sign}{}", string(parser)?.value));
+    let value = match parser.peek_token().token {
+        Token::Number(..) => parser.next_token().to_string(),
+        _ => string(parser)?.value,
+    };
+    let value = text(format!("{sign}{value}"));
     let sized_unit = |parser: &mut Parser<'_>| unit(parser).and_then(|unit| types::sizes(parser).map(|_| unit));
     let first = sized_unit(parser)?;
     let last = if eat(parser, "TO") { sized_unit(parser)? } else { first.clone() };

@@ -13,6 +13,11 @@ pub(crate) enum Statement {
         table: Box<TableDef>,
         if_absent: bool,
     },
+    /// A table with the columns of a query, which is inserted into it.
+    CreateAs {
+        table: Box<TableDef>,
+        query: Box<Query>,
+    },
     CreateView {
         name: Ident,
         columns: Vec<Ident>,
@@ -175,8 +180,8 @@ fn create(parser: &mut Parser<'_>) -> Parsed<Statement> {
     if eat(parser, "WITH") {
         table.options = bracketed(parser, |parser| parser.parse_comma_separated0(option, Token::RParen))?;
     }
-    if peek(parser, "AS") {
-        return refuse(parser, "CREATE TABLE … AS is not supported; declare the columns, and use INSERT INTO");
+    if table.columns.is_empty() && !if_absent && eat(parser, "AS") {
+        return Ok(Statement::CreateAs { table: table.into(), query: parser.parse_query()? });
     }
     if eat(parser, "LIKE") {
         table.like = Some((self::name(parser)?, like_clauses(parser)?));

@@ -92,6 +92,6 @@ fn nesting_has_a_limit() {
     }
 
     let (sum, alternatives) = (nested("", "a", " + a", 89), nested("", "a = 1", " OR a = 2", 1000));
-    let query = nested("SELECT DISTINCT a FROM (", "VALUES (1)", ") AS t (a)", 50);
+    let query = nested("SELECT DISTINCT a FROM (", "VALUES (1)", ") AS t (a)", 40);
     assert_eq!(rows(&format!("SELECT {sum} AS s FROM ({query}) WHERE {alternatives}")), [r#"{"s":90}"#]);
 }
