@@ -43,7 +43,7 @@ struct Follower<'a> {
 impl Follower<'_> {
     /// Dials process 0 until it answers, or there is no more need.
     fn join(&mut self) -> Result<Result<Link, Summary>> {
-        let (mut reminder, mut next_look) = (Reminder::new(), Instant::now());
+        let (since, mut reminder, mut next_look) = (Instant::now(), Reminder::new(), Instant::now());
         while !self.run.stopper.is_requested() {
             let error = match self.member.dial(0, Purpose::Control) {
                 Ok(link) => return Ok(Ok(link)).inspect(|_| self.has_joined = true),
@@ -61,7 +61,9 @@ impl Follower<'_> {
             if reminder.is_due() {
                 tracing::info!("{error}; still trying");
             }
-            std::thread::sleep(if error.kind() == ErrorKind::Lasting { LOOK_AT_CHECKPOINTS } else { RETRY });
+            // Processes that start together find each other within milliseconds.
+            let pause = (since.elapsed() / 4).clamp(Duration::from_millis(1), RETRY);
+            std::thread::sleep(if error.kind() == ErrorKind::Lasting { LOOK_AT_CHECKPOINTS } else { pause });
         }
         Ok(Err(Summary::new(Outcome::Stopped, Counts::default())))
     }

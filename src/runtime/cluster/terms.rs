@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 
 use sluiceway_cluster::{Member, Roster, Secret, Term};
 use sluiceway_connector::{Error, Result};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::runtime::graph::Step;
 use crate::runtime::run::Run;
@@ -87,10 +89,18 @@ fn terms(Run { job, graph, settings, .. }: &Run) -> Vec<Term> {
         terms.extend(
             arguments.iter().map(|(flag, values)| Term::hidden(format!("argument {flag}"), format!("{values:?}"))),
         );
-        let program = std::env::current_exe().and_then(std::fs::read);
-        terms.extend(program.map(|bytes| Term::new("program", format!("the build {:016x}", xxh3_64(&bytes)))));
+        terms.extend(hash_of_program().map(|hash| Term::new("program", format!("the build {hash:016x}"))));
     }
     terms
+}
+
+fn hash_of_program() -> io::Result<u64> {
+    let (mut program, mut hash, mut buffer) =
+        (File::open(std::env::current_exe()?)?, Xxh3Default::new(), vec![0; 1 << 18]);
+    while let size @ 1.. = program.read(&mut buffer)? {
+        hash.update(&buffer[..size]);
+    }
+    Ok(hash.digest())
 }
 
 /// What follows each flag, so that neither their order nor an `=` matters.
