@@ -12,6 +12,8 @@ use crate::state::key::KEY_GROUPS;
 use crate::state::spill::{Budget, parse_size};
 use crate::{Location, Secret, parse_duration};
 
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+
 /// The flags of a job with one input and one output. Put `#[command(flatten)]` on a field of this type.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None)]
@@ -111,7 +113,7 @@ pub struct Settings {
     pub cluster_secret: Option<Secret>,
 
     /// About how much input a worker decodes at a time. It never changes a result, which tests use it to show
-    #[arg(long, value_name = "BYTES", default_value_t = 256 << 10, hide = true)]
+    #[arg(long, value_name = "BYTES", default_value_t = CHUNK_BYTES, hide = true)]
     pub chunk_bytes: usize,
 
     /// What a worker's tables may hold, in place of their part of the memory. With 0, all state spills in every round

@@ -139,7 +139,7 @@ impl Inputs {
             live: Vec::new(),
             preloading: BTreeSet::new(),
             seat,
-            chunk_bytes: settings.chunk_bytes.max(1),
+            chunk_bytes: shared::chunk_bytes(settings, seat),
             idle_timeout: Some(settings.idle_timeout).filter(|&timeout| timeout != Duration::MAX),
             reads: 0,
             dealt: [0; 2],

@@ -5,11 +5,15 @@ use serde_bytes::ByteBuf;
 use sluiceway_connector::{Error, Result, Sharing, SourceInfo, Split};
 
 use super::{Inputs, Reading, locate};
+use crate::Settings;
 use crate::runtime::control::guarded;
+use crate::runtime::leader::MAX_ROUNDS_IN_FLIGHT;
 use crate::runtime::leader::reader::{AnyRead, AnyReader};
 use crate::runtime::round::Assignment;
 use crate::runtime::seat::Seat;
 use crate::runtime::stamp::SplitId;
+use crate::settings::CHUNK_BYTES;
+use crate::state::spill::Budget;
 
 /// By source, for those that have one.
 pub(crate) type Positions = Vec<Option<ByteBuf>>;
@@ -32,6 +36,14 @@ pub(super) fn sharing(offered: Sharing, info: &SourceInfo, preloaded: bool, seat
         (Sharing::BySplit(_), false) if !preloaded => offered,
         _ => Sharing::Alone,
     }
+}
+
+/// A round costs a cluster many more wake-ups, so unless told otherwise it takes larger chunks, as memory allows.
+pub(super) fn chunk_bytes(settings: &Settings, seat: Seat) -> usize {
+    if seat.share.processes == 1 || settings.chunk_bytes != CHUNK_BYTES {
+        return settings.chunk_bytes.max(1);
+    }
+    (Budget::of(settings).output / MAX_ROUNDS_IN_FLIGHT / seat.workers()).clamp(CHUNK_BYTES, 4 * CHUNK_BYTES)
 }
 
 impl Inputs {
