@@ -1,6 +1,6 @@
 //! Three processes that share a topic's partitions, and are each killed in turn, write the rows of one.
 
-use crate::harness::{Cluster, Folder, Workload, assert_same_rows, pause_up_to};
+use crate::harness::{Cluster, Folder, Workload, assert_same_rows, pause_up_to, rows};
 use crate::services::{Input, Kafka, MYSQL, Output, PARTITIONS, Pulsar};
 
 const HELPING: usize = 200 * PARTITIONS;
@@ -52,7 +52,7 @@ fn survives(topic: &dyn Input, output: &dyn Output) {
     processes[0].until("all rows", || output.progress() >= expected.len());
     processes[0].signal("TERM");
     Cluster::success(processes, &format!("{} read", records.len() + PARTITIONS));
-    assert_same_rows(&output.rows(), &expected);
+    assert_same_rows(&rows(&output.rows().join("\n")), &expected);
 }
 
 #[test]

@@ -33,6 +33,18 @@ fn quiet_partitions_do_not_hold_a_window_open() {
 
 #[test]
 #[ignore = "needs kafka"]
+fn a_partition_that_never_has_a_record_is_named() {
+    let (kafka, folder) = (Kafka::take(), Folder::new());
+    let topic = kafka.topic("json");
+    let mut job = folder.start(&format!("hot_items {} --idle-timeout never --checkpoints state", topic.flags()));
+    job.until("it has started", || folder.size("state/epochs/e000001") > 0);
+    std::thread::sleep(Duration::from_secs(1));
+    topic.append(&view_at(1));
+    job.until_it_says("waits for the first record of");
+}
+
+#[test]
+#[ignore = "needs kafka"]
 fn the_clock_closes_a_window_on_request() {
     let (kafka, folder) = (Kafka::take(), Folder::new());
     let topic = kafka.topic("json");

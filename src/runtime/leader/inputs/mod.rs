@@ -47,6 +47,7 @@ pub(crate) struct Inputs {
     dealt: [usize; 2],
     /// When the slowest live split's watermark last moved, unless the stall since then has been reported.
     last_headway: Option<Instant>,
+    has_moved: bool,
 }
 
 struct OpenSource {
@@ -144,6 +145,7 @@ impl Inputs {
             reads: 0,
             dealt: [0; 2],
             last_headway: None,
+            has_moved: false,
         })
     }
 
@@ -305,8 +307,9 @@ impl Inputs {
             let chunks = chunks.get(&id).copied().unwrap_or(0);
             moved |= self.split(id).is_some() && self.update(id, |state| state.reached(watermark, chunks));
         }
-        if moved && !self.live.is_empty() && (slowest(self) != before || before.is_none()) {
-            self.last_headway = Some(Instant::now());
+        // The first move of any split counts too, as the slowest may never have a record.
+        if moved && !self.live.is_empty() && (slowest(self) != before || before.is_none() || !self.has_moved) {
+            (self.last_headway, self.has_moved) = (Some(Instant::now()), true);
         }
         for chunk in &round.chunks {
             // A follower keeps no account of the reads that it only repeats.
