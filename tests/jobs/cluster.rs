@@ -34,6 +34,7 @@ fn gives_the_rows_of_one(workload: Workload, flags: &str) {
         pause_up_to(5, &mut random);
         assert!(processes.remove(victim).kill().was_killed());
         processes.insert(victim, three.start(victim));
+        processes[victim].until_it_says("running");
     }
     advance(&mut processes[0]);
     processes[2].signal("TERM");

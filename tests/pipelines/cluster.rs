@@ -42,6 +42,7 @@ fn survives(topic: &dyn Input, output: &dyn Output) {
         if let Some(victim) = victim {
             assert!(processes.remove(victim).kill().was_killed());
             processes.insert(victim, three.start(victim));
+            processes[victim].until_it_says("running");
         }
     }
     processes[1].signal("TERM");
