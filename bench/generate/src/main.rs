@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 
 use crate::random::Random;
 
-const USAGE: &str = "usage: generate actions|behavior|news|left|right|readings ROWS SEED \
+const USAGE: &str = "usage: generate actions|behavior|news|ids|left|right|readings ROWS SEED \
                      usual|one-key|distinct-keys|wide|nested";
 const START_MILLIS: u64 = 1_511_658_000_000;
 const NESTED: &str =
@@ -28,6 +28,7 @@ fn main() -> io::Result<()> {
         "actions" => Generator::action,
         "behavior" => Generator::visit,
         "news" => Generator::article,
+        "ids" => Generator::id,
         "left" => Generator::left,
         "right" => Generator::right,
         "readings" => Generator::reading,
@@ -111,6 +112,15 @@ impl Generator {
         write!(out, r#""title": "第{id}号成长混合基金今日净值变动{}.{:02}% 敬请留意", "#, change / 100, change % 100)?;
         write!(out, r#""url": "http://news.example.com/item/{page}/","#)?;
         writeln!(out, r#""ctime": {}, "utime": 0{}}}"#, self.now() / 1000, self.extra)
+    }
+
+    /// Articles with nothing but an id. Every eleventh repeats any earlier one.
+    fn id(&mut self, out: &mut Out) -> io::Result<()> {
+        let fresh = self.row % 11 < 10;
+        self.articles += u64::from(fresh);
+        let id = if fresh { self.articles - 1 } else { self.random.below(self.articles) };
+        let mut article = Random(id.wrapping_mul(0xD134_2543_DE82_EF95) ^ self.seed);
+        writeln!(out, r#"{{"uuid":"{:016x}{:016x}"}}"#, article.next(), article.next())
     }
 
     fn left(&mut self, out: &mut Out) -> io::Result<()> {

@@ -16,7 +16,7 @@ import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindow
 import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 
-/** By hand-made {@link Panes}, or with `--windows built-in` by Flink's own sliding windows. */
+/** By hand-made {@link Panes}; with `--windows built-in` by Flink's own sliding windows; or by {@link Lists}. */
 public class HotItems {
     private static final Duration SIZE = Duration.ofMinutes(1);
     private static final Duration SLIDE = Duration.ofSeconds(3);
@@ -46,6 +46,8 @@ public class HotItems {
         DataStream<Long> views = views(env, flags);
         DataStream<Count> counts = flags.is("windows", "built-in")
                 ? builtInWindows(views)
+                : flags.is("windows", "lists")
+                ? Lists.best(views, SIZE, SLIDE, TOP)
                 : views.keyBy(Panes::bucket, Types.INT).process(new Panes(SIZE.toMillis(), SLIDE.toMillis(), TOP));
         DataStream<Count> best = counts.keyBy(count -> count.end, Types.LONG).process(new KeepBest());
         return Output.json(best, (row, json) -> {

@@ -45,11 +45,19 @@ public class UniqueVisitors {
     private static DataStream<Tuple2<Long, Long>> counts(StreamExecutionEnvironment env, Flags flags) {
         WindowFunction<Long, Tuple2<Long, Long>, Integer, TimeWindow> label =
                 (bucket, window, count, out) -> out.collect(Tuple2.of(window.getEnd(), count.iterator().next()));
+        // On RocksDB a set would be rewritten for each record, but a list is only appended to.
+        WindowFunction<String, Tuple2<Long, Long>, Integer, TimeWindow> count = (bucket, window, users, out) -> {
+            var distinct = new HashSet<String>(1024);
+            users.forEach(distinct::add);
+            out.collect(Tuple2.of(window.getEnd(), (long) distinct.size()));
+        };
         // The bucket takes the hash's high bits, leaving the low ones to the HashSet.
-        return viewers(env, flags).keyBy(user -> (user.hashCode() * 0x9E3779B9 >>> 16) % BUCKETS, Types.INT)
-                .window(TumblingEventTimeWindows.of(SIZE))
-                .aggregate(new Distinct(), label, new SetTypeInfo<>(Types.STRING), END_AND_COUNT)
-                .keyBy(part -> part.f0, Types.LONG)
+        var windows = viewers(env, flags).keyBy(user -> (user.hashCode() * 0x9E3779B9 >>> 16) % BUCKETS, Types.INT)
+                .window(TumblingEventTimeWindows.of(SIZE));
+        var parts = flags.is("windows", "lists")
+                ? windows.apply(count, END_AND_COUNT)
+                : windows.aggregate(new Distinct(), label, new SetTypeInfo<>(Types.STRING), END_AND_COUNT);
+        return parts.keyBy(part -> part.f0, Types.LONG)
                 .window(TumblingEventTimeWindows.of(Duration.ofMillis(1))) // parts carry the time end - 1
                 .reduce((a, b) -> Tuple2.of(a.f0, a.f1 + b.f1));
     }
