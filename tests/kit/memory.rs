@@ -145,7 +145,10 @@ fn frees_the_disk(keep: impl FnOnce(Stream<(u32, i64)>)) {
     let test = JobHarness::with_settings(settings);
     let (input, stream) = test.timed_input(|&(_, second): &(u32, i64)| at(second));
     keep(stream);
-    input.send_all((0..10_100).map(|key| (key, if key < 10_000 { 1 } else { 1000 }))).unwrap();
+    // Twice, because a pane's first spill is to files without names.
+    for _ in 0..2 {
+        input.send_all((0..10_100).map(|key| (key, if key < 10_000 { 1 } else { 1000 }))).unwrap();
+    }
     input.watermark(at(2)).unwrap();
     let full = bytes_in(scratch.path());
     assert!(full > 100_000, "only {full} bytes have spilled");

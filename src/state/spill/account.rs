@@ -17,7 +17,7 @@ pub(crate) struct Ledger {
     pub(crate) budget: Budget,
     bytes: Cell<usize>,
     /// How many tables hold anything.
-    holders: Cell<usize>,
+    pub(super) holders: Cell<usize>,
     pub(super) caches: OnceCell<Caches>,
 }
 

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sluiceway_connector::{Result, Timestamp, codec};
+use sluiceway_connector::{Result, Timestamp};
 
-use super::spool::Page;
-use super::{Disk, Spool};
+use super::{Disk, Page, Spool};
 
 /// Each spill is a sorted run of pages, and a page comes back when its first item is due. That merges the runs, with
 /// one page of each in memory.
@@ -24,11 +23,8 @@ impl Agenda {
     /// Adds items, which are in the order of their times.
     pub(crate) fn put<T: Serialize>(&mut self, disk: &Disk, items: &[T], time: impl Fn(&T) -> Timestamp) -> Result<()> {
         let spool = self.spool.get_or_insert_with(|| Spool::new(disk.scratch.clone()));
-        let mut bytes = Vec::new();
         for items in items.chunks(Self::page_items(disk)) {
-            bytes.clear();
-            codec::encode_into(items, &mut bytes).map_err(|cause| disk.scratch.unwritable(cause))?;
-            self.pages.insert((time(&items[0]), self.written), (spool.write(&bytes)?, items.len()));
+            self.pages.insert((time(&items[0]), self.written), (spool.put(items)?, items.len()));
             (self.written, self.len) = (self.written + 1, self.len + items.len());
         }
         Ok(())
@@ -41,11 +37,10 @@ impl Agenda {
 
     /// The next page with anything due by `limit`.
     pub(crate) fn take<T: DeserializeOwned>(&mut self, limit: Timestamp) -> Result<Option<Vec<T>>> {
-        let due = self.pages.first_entry().filter(|page| page.key().0 <= limit);
-        let (Some(due), Some(spool)) = (due, &self.spool) else { return Ok(None) };
+        let Some(due) = self.pages.first_entry().filter(|page| page.key().0 <= limit) else { return Ok(None) };
         let (page, items) = due.remove();
         self.len -= items;
-        codec::decode(&page.read()?).map(Some).map_err(|cause| spool.scratch.unreadable(cause))
+        page.items().map(Some)
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -28,6 +28,8 @@ pub(crate) struct Budget {
     pub(super) cache: usize,
     /// For the Bloom filters of a store's newest files.
     pub(super) filters: usize,
+    /// For Bloom filters of all the keys in its stores.
+    pub(super) sieves: usize,
     /// For a table's entries on their way to or from a checkpoint.
     pub(crate) transit: usize,
     /// For the process's output that waits for a checkpoint.
@@ -44,8 +46,9 @@ impl Budget {
         Self {
             total,
             tables: settings.table_bytes.unwrap_or(share / 8 * 3),
-            cache: share / 4,
+            cache: share / 32 * 3,
             filters: share / 16,
+            sieves: share / 32 * 5,
             transit: settings.table_bytes.unwrap_or(share / 32),
             output: total / 16,
             results: (share / 8192).max(1),

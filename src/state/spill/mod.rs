@@ -22,5 +22,5 @@ pub(super) use self::bucket::{Bucket, pairs};
 pub(crate) use self::budget::{Budget, parse_size};
 pub(crate) use self::disk::{Disk, Scratch, prepare_scratch};
 pub(crate) use self::scale::Scale;
-pub(super) use self::spool::Spool;
+pub(super) use self::spool::{Page, Spool};
 pub(super) use self::store::{Row, Store};

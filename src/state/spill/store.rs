@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 use bytesize::ByteSize;
+use fastbloom::BloomFilter;
 use lsm_tree::compaction::filter::Context;
 use lsm_tree::compaction::{CompactionFilter, Factory, ItemAccessor, Leveled, Verdict};
 use lsm_tree::config::{BlockSizePolicy, PinningPolicy, RestartIntervalPolicy};
@@ -16,6 +17,7 @@ use lsm_tree::{
     ValueType,
 };
 use sluiceway_connector::{Error, Result};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::disk::Folder;
 use super::{Bucket, Budget, Disk, Scratch};
@@ -40,6 +42,7 @@ type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<bool>;
 pub(crate) struct Store {
     tree: AnyTree,
     batch_numbers: SequenceNumberCounter,
+    sieve: Sieve,
     reaper: Reaper,
     merging: Option<JoinHandle<lsm_tree::Result<()>>>,
     /// The size of the largest batch.
@@ -90,10 +93,12 @@ impl Store {
             .filter_block_pinning_policy(PinningPolicy::new([true, false]))
             .with_compaction_filter_factory(Some(Arc::new(reaper.clone())))
             .open()?;
-        let scratch = scratch.clone();
+        let (sieve, scratch) =
+            (Sieve::new(budget.sieves.min(4 * budget.tables) / ledger.holders.get().max(1)), scratch.clone());
         Ok(Self {
             tree,
             batch_numbers,
+            sieve,
             reaper,
             merging: None,
             batch_bytes: 0,
@@ -109,6 +114,9 @@ impl Store {
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Result<Option<impl AsRef<[u8]> + use<>>> {
+        if !self.sieve.may_have(key) {
+            return Ok(None);
+        }
         self.tree.get(key, NEWEST).map_err(|error| failed(&self.scratch, error))
     }
 
@@ -128,11 +136,11 @@ impl Store {
         if self.tree.l0_run_count() as u64 >= 3 * BATCHES {
             self.await_merge()?;
         }
-        let (before, mut refusal) = (self.tree.disk_space(), None);
+        let (before, mut sieve, mut refusal) = (self.tree.disk_space(), std::mem::take(&mut self.sieve), None);
         let checked = rows.map(|row| self.check(row)).map_while(|row| row.map_err(|error| refusal = Some(error)).ok());
-        self.add(checked).map_err(|error| failed(&self.scratch, error))?;
+        self.add(checked.inspect(|row| sieve.insert(&row.0))).map_err(|error| failed(&self.scratch, error))?;
         self.batch_bytes = self.batch_bytes.max(self.tree.disk_space().saturating_sub(before));
-        self.has_grown = true;
+        (self.sieve, self.has_grown) = (sieve, true);
         refusal.map_or(Ok(()), Err)
     }
 
@@ -221,6 +229,34 @@ fn failed(scratch: &Scratch, error: lsm_tree::Error) -> Error {
     match error {
         lsm_tree::Error::Io(cause) => scratch.failed(cause),
         damage => scratch.failed(format_args!("a file is damaged ({damage:?})")),
+    }
+}
+
+/// One filter for all keys, so that a new key costs a cache miss or two and not a look at each level.
+///
+/// It cannot forget. Once it is too full to help it is dropped, and the tree's own filters take over.
+#[derive(Default)]
+struct Sieve {
+    filter: Option<BloomFilter>,
+    /// How many more keys it can take.
+    room: usize,
+}
+
+impl Sieve {
+    fn new(bytes: usize) -> Self {
+        let bits = 8 * bytes.max(64);
+        Self { filter: Some(BloomFilter::with_num_bits(bits).seed(&0).hashes(3)), room: bits / 2 }
+    }
+
+    fn insert(&mut self, key: &[u8]) {
+        if self.filter.as_mut().is_some_and(|filter| !filter.insert_hash(xxh3_64(key))) {
+            self.room -= 1;
+            self.filter.take_if(|_| self.room == 0);
+        }
+    }
+
+    fn may_have(&self, key: &[u8]) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.contains_hash(xxh3_64(key)))
     }
 }
 
