@@ -14,7 +14,6 @@ from ..figures import Figures, Part, Size
 from ..jobs import DEDUP, HOT_ITEMS, MATCHMAKING, UNIQUE_VISITORS, Input, Job, running
 from ..process import Command, Failure, measure, words
 from ..tables import Table, cell, ratio, times
-from .files import flink_job
 
 # With no bound on disorder, all state stays until the input ends. The ids are 50 million, and 5 million repeats.
 IDS = replace(DEDUP, files={"--input": "ids.jsonl"}, records=55_000_000)
@@ -107,7 +106,7 @@ def on_rocksdb(job: Job, data: Input, seed: int, budget: int) -> tuple[flink.Run
             "--windows": "lists",
         }
         flags = [word for pair in options.items() for word in pair]
-        jobs = [[job.name, *sample.flags(), *flags, "--output", folder / "rows"], [*flink_job(data), *flags]]
+        jobs = [[job.name, *sample.flags(), *flags, "--output", folder / "rows"], [*flink.on_files(data), *flags]]
         runs, mib = flink.run(jobs, ("-XX:+UseParallelGC", "-Xmx1g"), LIMIT_SECONDS)
         agreement.check(job.name, "flink", sluiceway.rows(sample), (folder / "rows").read_bytes().splitlines())
     return runs[1], mib
