@@ -1,7 +1,7 @@
 """State ten times the budget: speed beside memory and beside Flink on RocksDB, and exactness through kills."""
 
 import hashlib
-import os
+import re
 import subprocess
 import time
 from collections.abc import Collection
@@ -78,8 +78,10 @@ def killed(command: Command, after: float) -> float:
         try:
             raise Failure(f"the job ended before it was killed: {child.communicate(timeout=after)[1].decode()}")
         except subprocess.TimeoutExpired:
-            os.kill(child.pid, 9)
-            return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+            # What `wait4` tells is never below the peak of this process.
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            child.kill()
+            return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
 def digest(path: Path) -> tuple[int, str]:

@@ -147,7 +147,8 @@ impl<K: Key, A: Data, E> PaneTable<K, A, E> {
             let (spool, hashes) = (Spool::new(disk.scratch.clone()), disk.hashes.clone());
             Spilled { spool, store: None, stored: 0, fired: i64::MIN, room: 0, hashes }
         });
-        spilled.room = (disk.ledger.budget.tables / disk.item_bytes).max(LEAST_ROOM);
+        // A little more than its share, because slices are far slower and pages leave the cache unused.
+        spilled.room = (disk.ledger.budget.tables / 4 * 5 / disk.item_bytes).max(LEAST_ROOM);
         // Every record of a round may bring back a page.
         let page_length = (spilled.room / 2048).clamp(4, 4096);
         let mut for_store = Vec::new();

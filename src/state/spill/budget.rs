@@ -45,12 +45,12 @@ impl Budget {
         let share = total / settings.workers();
         Self {
             total,
-            tables: settings.table_bytes.unwrap_or(share / 8 * 3),
+            tables: settings.table_bytes.unwrap_or(share / 16 * 5),
             cache: share / 32 * 3,
             filters: share / 16,
             sieves: share / 32 * 5,
             transit: settings.table_bytes.unwrap_or(share / 32),
-            output: total / 16,
+            output: total / 64 * 3,
             results: (share / 8192).max(1),
         }
     }
