@@ -17,7 +17,7 @@ pub(crate) struct Args {
     script: Option<PathBuf>,
 
     /// The script itself, or what follows the file's. In it, a file's name in single quotes is a table
-    #[arg(short, long, value_name = "SQL")]
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     command: Option<String>,
 
     /// Print each change to a SELECT's rows, as {"op":"+I","row":{…}} with +I, -U, +U or -D

@@ -1,7 +1,7 @@
 //! Scripts with the rows that Flink gave for them. See `cases/README.md`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sluiceway::testing::Crashes;
@@ -10,17 +10,21 @@ use sluiceway_sql::Op;
 use crate::{apply, describe, run, settings};
 
 /// Gives `check` the folder and the script of each case.
-fn each_case(check: impl Fn(&Path, &str) -> Result<(), String>) {
+fn each_case(check: impl Fn(&Path, &str) -> Result<(), String> + Sync) {
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql/cases");
     let folders = fs::read_dir(&cases).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|folder| folder.join("query.sql").exists()).collect();
     assert!(folders.len() > 80);
-    let failures = folders.iter().filter_map(|folder| {
+    let failure = |folder: &PathBuf| {
         let script =
             fs::read_to_string(folder.join("query.sql")).unwrap().replace("'../", &format!("'{}/", cases.display()));
         check(folder, &script).err().map(|why| format!("{}: {why}\n", folder.file_name().unwrap().display()))
+    };
+    // Checkpoints mostly wait for the disk.
+    let failures: String = std::thread::scope(|threads| {
+        let share = |some| threads.spawn(move || <[_]>::iter(some).filter_map(failure).collect::<String>());
+        Vec::from_iter(folders.chunks(12).map(share)).into_iter().map(|thread| thread.join().unwrap()).collect()
     });
-    let failures: String = failures.collect();
     assert!(failures.is_empty(), "{failures}");
 }
 
