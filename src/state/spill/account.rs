@@ -9,8 +9,8 @@ use super::{Budget, Scale};
 use crate::Settings;
 use crate::state::Table;
 
-/// About what it costs to weigh one value.
-const STEP: Duration = Duration::from_nanos(10);
+/// What it may cost to weigh one value: in the cache, and in a large table's sample.
+const STEP: [Duration; 2] = [Duration::from_nanos(10), Duration::from_nanos(100)];
 
 /// What one worker's tables hold. Keys are spread evenly, so workers need not tell each other, and spill together.
 pub(crate) struct Ledger {
@@ -45,12 +45,13 @@ impl Account {
     pub(crate) fn is_overdrawn(&mut self, ledger: &Ledger, table: &dyn Table) -> bool {
         let (items, allowed) = (table.items(), ledger.budget.tables);
         if items > 0 && (items > 2 * self.weighed_items || self.weigh_again.is_none_or(|then| then <= Instant::now())) {
-            let mut scale = Scale::of(items);
+            let (started, mut scale) = (Instant::now(), Scale::of(items));
             table.weigh(&mut scale);
+            let cost = started.elapsed().clamp(STEP[0] * scale.steps(), STEP[1] * scale.steps());
             (self.weighed_items, self.item_bytes) = (items, scale.bytes().div_ceil(items).max(1));
             // Values grow in place, but no faster than they are weighed. So with room to spare, that can be rare.
             let patience = (8 * allowed / (ledger.bytes.get() + scale.bytes()).max(1)).clamp(8, 512);
-            self.weigh_again = Some(Instant::now() + (STEP * scale.steps()).saturating_mul(patience as u32));
+            self.weigh_again = Some(Instant::now() + cost.saturating_mul(patience as u32));
         }
         self.enter(ledger, items * self.item_bytes);
         self.working_set = self.working_set.min(self.bytes);
