@@ -68,6 +68,7 @@ fn survives(script: &str, output: &Table, expected: impl Fn(&[(usize, u32, u32)]
     }
     let (mut job, expected) = (start(&mut random), expected(&sales));
     let found = || rows(&output.rows().join("\n"));
+    job.until_it_says("resuming");
     job.until("every row is out", || {
         let found = found();
         expected.iter().all(|row| found.contains(row))
