@@ -7,7 +7,8 @@ use sluiceway_connector::Timestamp;
 
 use super::{Outer, Pairing, Symmetric};
 use crate::aggregate::{Aggregate, Combining};
-use crate::runtime::stamp::{SplitId, Stamp, separate_siblings};
+use crate::runtime::stamp::separate_siblings;
+use crate::state::time_queue::{SortKey, sort_key};
 use crate::stream::KeyOf;
 use crate::window::{Session, Shape, Windowed, Windows};
 use crate::{Data, Either, Key, KeyedStream, Stream};
@@ -21,7 +22,7 @@ pub struct SameWindow<W>(pub(super) W);
 
 /// A record in a window join, with its place in the order of the job.
 #[derive(Clone, Serialize, Deserialize)]
-struct Placed<L, R>((Timestamp, SplitId, u64, u32), Either<L, R>);
+struct Placed<L, R>(SortKey, Either<L, R>);
 
 impl<W> Symmetric for SameWindow<W> {}
 
@@ -55,8 +56,7 @@ fn placed<K: Key, L: Data, R: Data>(both: KeyedStream<K, Either<L, R>>) -> Keyed
     let KeyedStream { stream, key } = both;
     let placed = stream.batches("join", |_, mut records| {
         separate_siblings(&mut records);
-        let place = |Stamp { time, order }| (time, order.split, order.index, order.branch);
-        records.into_iter().map(|(stamp, record)| (stamp, Placed(place(stamp), record))).collect()
+        records.into_iter().map(|(stamp, record)| (stamp, Placed(sort_key(&stamp), record))).collect()
     });
     let key: KeyOf<K, Placed<L, R>> = Arc::new(move |Placed(_, record)| key(record));
     KeyedStream { stream: placed.part_of("join", "places"), key }

@@ -38,10 +38,10 @@ struct Run<T> {
     number: Option<u64>,
 }
 
-type SortKey = (Timestamp, SplitId, u64, u32);
+pub(crate) type SortKey = (Timestamp, SplitId, u64, u32);
 
 #[inline]
-fn sort_key(Stamp { time, order }: &Stamp) -> SortKey {
+pub(crate) fn sort_key(Stamp { time, order }: &Stamp) -> SortKey {
     (*time, order.split, order.index, order.branch)
 }
 
