@@ -27,6 +27,6 @@ pub use message::{Message, MessageChunk, MessageDecoder, Payload};
 pub use output::{Output, OutputRecord};
 pub use share::{Share, Sharing};
 pub use sink::{Commit, Destination, Publisher, Sink, SinkContext, Support, Writer};
-pub use source::{Chunk, Decoded, RawChunk, Read, Reader, Source, SourceContext, SourceInfo, Split};
+pub use source::{Backlog, Chunk, Decoded, RawChunk, Read, Reader, Source, SourceContext, SourceInfo, Split};
 pub use time::Timestamp;
 pub use uri::ServiceUri;

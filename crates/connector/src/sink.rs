@@ -31,6 +31,11 @@ pub trait Destination: Send + Sync + 'static {
         None
     }
 
+    /// Whether it is a terminal, where the job's status line must make way for it.
+    fn is_terminal(&self) -> bool {
+        false
+    }
+
     /// Checks the destination, changing none of its data, and learns what the encoder needs. It is called once, before
     /// anything is encoded or opened, and any error ends the job.
     fn prepare(&self, cx: &SinkContext) -> Result<Support>;

@@ -108,6 +108,20 @@ pub trait Reader<T>: Send {
     fn wants_checkpoint(&self) -> bool {
         false
     }
+
+    /// About how much of the split is there but has not been handed out, for the progress bar and the job's page.
+    fn backlog(&self, _split: usize) -> Option<Backlog> {
+        None
+    }
+}
+
+/// How much a split has left to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backlog {
+    /// As they are stored.
+    Bytes(u64),
+    /// Records, or offsets.
+    Records(u64),
 }
 
 /// What a split had to give.

@@ -51,10 +51,10 @@ impl Framing for JsonLines {
 impl<T: DeserializeOwned> BlockDecoder<T> for JsonLines {
     fn decode(&self, block: Block<'_>, out: &mut Decoded<T>) {
         block.reserve(out);
-        let checked = Checked::new(block.bytes);
-        if checked.text.is_some_and(|text| decode_objects(text, block, out)) {
+        if block.json_objects().is_some_and(|text| decode_objects(text, block, out)) {
             return;
         }
+        let checked = Checked::new(block.bytes);
         for (number, line) in (block.first..).zip(text::lines(block.bytes)) {
             if !text::is_blank(&block.bytes[line.clone()]) {
                 out.push(number, checked.part(line).and_then(parse));
@@ -64,13 +64,7 @@ impl<T: DeserializeOwned> BlockDecoder<T> for JsonLines {
 }
 
 /// Decodes a block in one run of the parser if each of its lines is one good object, and otherwise adds nothing.
-///
-/// A line end between `}` and `{` cannot be inside a value, so no object spans lines. If there are also as many objects
-/// as lines, each line has exactly one.
 fn decode_objects<T: DeserializeOwned>(text: &str, block: Block<'_>, out: &mut Decoded<T>) -> bool {
-    if !is_lines_of_objects(block) {
-        return false;
-    }
     let before = out.records.len();
     let mut parser = sonic_rs::Deserializer::from_str(text);
     out.records.extend((0..block.count).map_while(|_| parser.deserialize().ok()));
@@ -83,15 +77,20 @@ fn decode_objects<T: DeserializeOwned>(text: &str, block: Block<'_>, out: &mut D
     all_good
 }
 
-/// Whether every line starts with `{`, and ends with `}` and an LF or CRLF.
-fn is_lines_of_objects(block: Block<'_>) -> bool {
-    let (mut start, mut count) = (0, 0);
-    let all_objects = memchr_iter(b'\n', block.bytes).all(|end| {
-        let line = &block.bytes[start..end];
-        (start, count) = (end + 1, count + 1);
-        matches!(line, [b'{', .., b'}'] | [b'{', .., b'}', b'\r'])
-    });
-    all_objects && start == block.bytes.len() && count == block.count
+impl<'a> Block<'a> {
+    /// Its text, if that is UTF-8 and every line starts with `{`, and ends with `}` and an LF or CRLF.
+    ///
+    /// A line end between `}` and `{` cannot be inside a value, so no object then spans lines. If one run of a parser
+    /// also finds as many objects as lines, each line has exactly one.
+    pub fn json_objects(self) -> Option<&'a str> {
+        let (mut start, mut count) = (0, 0);
+        let all_objects = memchr_iter(b'\n', self.bytes).all(|end| {
+            let line = &self.bytes[start..end];
+            (start, count) = (end + 1, count + 1);
+            matches!(line, [b'{', .., b'}'] | [b'{', .., b'}', b'\r'])
+        });
+        (all_objects && start == self.bytes.len() && count == self.count).then(|| Checked::new(self.bytes).text)?
+    }
 }
 
 #[inline]

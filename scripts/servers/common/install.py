@@ -34,6 +34,20 @@ def maven(*artifacts: str, versions_from: str = "") -> Installer:
     return install
 
 
+def maven_archive(artifact: str) -> Installer:
+    """Unpacks `GROUP:NAME:VERSION:tar.gz:CLASSIFIER`."""
+
+    def install(folder: Path) -> None:
+        folder.mkdir(parents=True)
+        copy = ["mvn", "-B", "-q", "dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=."]
+        subprocess.run(copy, cwd=folder, check=True)
+        for archive in list(folder.glob("*.tar.gz")):
+            subprocess.run(["tar", "xzf", archive], cwd=folder, check=True)
+            archive.unlink()
+
+    return install
+
+
 def dependency(artifact: str, extra: str = "") -> str:
     tags = zip(("groupId", "artifactId", "version"), artifact.split(":"))
     return f"<dependency>{''.join(f'<{tag}>{text}</{tag}>' for tag, text in tags)}{extra}</dependency>"

@@ -4,15 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sluiceway_connector::{Commit, Output, SinkContext};
-use sluiceway_formats::Format;
+use sluiceway_formats::{ContainerWriter, Format};
 
 use super::append::Appender;
 use super::blocks::{Blocks, fitting};
 use super::disk;
 use super::part::{Naming, Part, is_draft, is_part};
-use super::target::{Append, Publish};
+use super::target::{Append, Publish, Target};
 
 /// Checks that a run may write the folder, changing nothing. Hidden names do not count as data.
 pub(super) fn check(path: &Path, cx: &SinkContext) -> io::Result<()> {
@@ -35,16 +36,17 @@ fn list(path: &Path) -> io::Result<Vec<String>> {
 pub(super) struct Folder {
     path: PathBuf,
     format: Option<Format>,
+    container: Option<Arc<dyn ContainerWriter>>,
     naming: Naming,
-    part_size: u64,
+    pub(super) part_size: u64,
     cx: SinkContext,
     newest: Option<Part>,
 }
 
 impl Folder {
     /// Makes the folder, and removes the drafts of earlier runs. A fresh run that may overwrite removes their parts.
-    pub(super) fn claim(path: &Path, format: Option<Format>, part_size: u64, cx: &SinkContext) -> io::Result<Self> {
-        let naming = Naming::new(path, format, &cx.slot);
+    pub(super) fn claim(target: &Target, cx: &SinkContext) -> io::Result<Self> {
+        let (path, naming) = (target.as_path(), Naming::new(target, &cx.slot));
         disk::make_folder(path)?;
         // Listed while this run is still the owner, so that it never removes what a newer one has written.
         let earlier = list(path)?;
@@ -65,7 +67,26 @@ impl Folder {
         }
         // Both what was just removed, and a part that an earlier run renamed just before it died.
         disk::sync_folder(path)?;
-        Ok(Self { path: path.to_owned(), format, naming, part_size, cx: cx.clone(), newest })
+        let (format, container, part_size) = (target.format, target.container.clone(), target.part_size);
+        Ok(Self { path: path.to_owned(), format, container, naming, part_size, cx: cx.clone(), newest })
+    }
+
+    /// For output that shows at once.
+    pub(super) fn next_part(&mut self) -> Part {
+        *self.newest.insert(Part { number: self.newest.map_or(0, Part::next), records: None })
+    }
+
+    pub(super) fn draft(&self, part: Part) -> io::Result<Draft> {
+        let path = self.path.join(self.naming.draft(part, self.cx.epoch));
+        Ok(Draft { file: File::create_new(&path)?, path, part })
+    }
+
+    /// Makes a whole draft a part.
+    pub(super) fn reveal(&self, draft: Draft) -> io::Result<()> {
+        draft.file.sync_data()?;
+        disk::check_owner(&self.cx)?;
+        fs::rename(&draft.path, self.path_of(draft.part))?;
+        disk::sync_folder(&self.path)
     }
 
     fn path_of(&self, part: Part) -> PathBuf {
@@ -74,6 +95,19 @@ impl Folder {
 
     fn append_to(&self, part: Part) -> io::Result<Appender> {
         Appender::open(&self.path_of(part), self.format, &self.cx)
+    }
+}
+
+/// A part under a hidden name.
+pub(super) struct Draft {
+    pub(super) file: File,
+    path: PathBuf,
+    part: Part,
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
     }
 }
 
@@ -100,17 +134,16 @@ impl FolderPublisher {
     }
 
     fn publish_part(&mut self, commit: &Commit<'_>, records: Range<usize>) -> io::Result<()> {
-        let folder = &self.folder;
         let part = Part { number: commit.first + records.start as u64, records: Some(records.len() as u64) };
-        let draft = folder.path.join(folder.naming.draft(part, folder.cx.epoch));
-        let mut file = File::create_new(&draft)?;
-        self.blocks
-            .each(commit.output, records, true, |block| file.write_all(block.bytes))
-            .and_then(|()| file.sync_data())
-            .and_then(|()| disk::check_owner(&folder.cx))
-            .and_then(|()| fs::rename(&draft, folder.path_of(part)))
-            .inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        disk::sync_folder(&folder.path)
+        let mut draft = self.folder.draft(part)?;
+        match &self.folder.container {
+            Some(format) => format
+                .create(draft.file.try_clone()?)
+                .and_then(|mut container| container.add(commit.output, records).and_then(|()| container.close()))
+                .map_err(io::Error::other)?,
+            None => self.blocks.each(commit.output, records, true, |block| draft.file.write_all(block.bytes))?,
+        }
+        self.folder.reveal(draft)
     }
 }
 
@@ -141,8 +174,7 @@ impl FolderWriter {
     }
 
     fn start_part(&mut self) -> io::Result<Appender> {
-        let part = Part { number: self.folder.newest.map_or(0, Part::next), records: None };
-        self.folder.newest = Some(part);
+        let part = self.folder.next_part();
         self.folder.append_to(part)
     }
 }

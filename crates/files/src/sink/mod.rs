@@ -1,9 +1,10 @@
 //! Writing. A `target` is a `stream`, a `file` or a `folder` of files named by `part`. Records reach each of them in
-//! `blocks`, which `archive` may compress. Output that shows at once goes through `append`.
+//! `blocks`, which `archive` may compress. Output that shows at once goes through `append`, or `container`.
 
 mod append;
 mod archive;
 mod blocks;
+mod container;
 mod disk;
 mod file;
 mod folder;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use sluiceway_connector::{Cause, Destination, Encoder, Publisher, Result, SinkContext, Support, Writer};
-use sluiceway_formats::{Csv, Format, Json};
+use sluiceway_formats::{ContainerWriter, Csv, Format, Json};
 
 use self::target::Target;
 
@@ -56,6 +57,13 @@ impl<T: 'static> FileSink<T> {
         Self { target: Target::new(location, Some(format)), encoder: format.encoder_for(path) }
     }
 
+    /// Fills a folder with parts in a format such as Parquet's, which `container` makes of what `encoder` gives.
+    pub fn of_containers(folder: &str, encoder: impl Encoder<T>, container: impl ContainerWriter) -> Self {
+        let mut target = Target::new(folder, None);
+        target.container = Some(Arc::new(container));
+        Self { target, encoder: Arc::new(encoder) }
+    }
+
     /// Sets the most bytes in one part of a folder, before compression: 128 MiB by default. No record is split.
     #[must_use]
     pub fn part_size(mut self, bytes: u64) -> Self {
@@ -86,6 +94,10 @@ impl<T: 'static> Destination for FileSink<T> {
 
     fn path(&self) -> Option<PathBuf> {
         self.target.path()
+    }
+
+    fn is_terminal(&self) -> bool {
+        self.target.is_terminal()
     }
 
     fn prepare(&self, cx: &SinkContext) -> Result<Support> {

@@ -6,10 +6,10 @@
 //! | `part-0000000000000003-5f3a9c01.jsonl` | the fourth file of a run whose output shows at once |
 //! | `.part-….7.draft` | a part that the run's seventh epoch has yet to publish |
 
-use std::path::Path;
-
 use sluiceway_formats::{Compression, Format};
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::target::Target;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Part {
@@ -32,9 +32,13 @@ pub(super) struct Naming {
 }
 
 impl Naming {
-    /// The parts of `clicks.csv.gz/` end in `.csv.gz`. Where a folder's name gives no format, `format` does.
-    pub(super) fn new(folder: &Path, format: Option<Format>, slot: &str) -> Self {
-        let extension = format.map(|format| match format {
+    /// The parts of `clicks.csv.gz/` end in `.csv.gz`. Where a folder's name gives no format, the encoder does.
+    pub(super) fn new(target: &Target, slot: &str) -> Self {
+        let (folder, tag) = (target.as_path(), format!("{:08x}", xxh3_64(slot.as_bytes()) as u32));
+        if let Some(container) = &target.container {
+            return Self { ending: format!("{tag}.{}", container.extension()) };
+        }
+        let extension = target.format.map(|format| match format {
             Format::Json => "jsonl",
             Format::Csv => "csv",
             Format::Lines => "txt",
@@ -43,7 +47,6 @@ impl Naming {
         let mut extensions = name.rsplit('.');
         let compression = Compression::of_path(folder).and_then(|_| extensions.next());
         let format = Format::of_path(folder).and_then(|_| extensions.next()).or(extension);
-        let tag = format!("{:08x}", xxh3_64(slot.as_bytes()) as u32);
         Self { ending: [Some(&*tag), format, compression].into_iter().flatten().collect::<Vec<_>>().join(".") }
     }
 

@@ -1,15 +1,17 @@
 //! What a location means, and how its failures are told.
 
 use std::fs;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use sluiceway_connector::{
     Commit, Destination, Error, ErrorKind, Output, Publisher, Result, SinkContext, Support, Writer,
 };
-use sluiceway_formats::Format;
+use sluiceway_formats::{ContainerWriter, Format};
 
 use super::append::Appender;
+use super::container::ContainerAppender;
 use super::file::{self, FilePublisher};
 use super::folder::{self, Folder, FolderPublisher, FolderWriter};
 use super::stream::Stream;
@@ -19,7 +21,8 @@ const ONLY_A_WRITER: &str = "a stream cannot be read back to see what has arrive
 pub(super) struct Target {
     location: String,
     /// What the encoder writes, if that is known.
-    format: Option<Format>,
+    pub(super) format: Option<Format>,
+    pub(super) container: Option<Arc<dyn ContainerWriter>>,
     pub(super) part_size: u64,
     stream: Stream,
 }
@@ -45,25 +48,21 @@ pub(super) trait Publish: Send + 'static {
 impl Target {
     pub(super) fn new(location: &str, format: Option<Format>) -> Self {
         let stream = Stream::new((location != "-").then(|| location.into()));
-        Self { location: location.to_owned(), format, part_size: 128 << 20, stream }
+        Self { location: location.to_owned(), format, container: None, part_size: 128 << 20, stream }
     }
 
-    fn as_path(&self) -> &Path {
+    pub(super) fn as_path(&self) -> &Path {
         Path::new(&self.location)
     }
 
     fn kind(&self) -> Kind {
         match fs::metadata(self.as_path()) {
             _ if self.location == "-" => Kind::Stream,
-            _ if self.location.ends_with(path::is_separator) => Kind::Folder,
+            _ if self.container.is_some() || self.location.ends_with(path::is_separator) => Kind::Folder,
             Ok(found) if found.is_dir() => Kind::Folder,
             Ok(found) if !found.is_file() => Kind::Stream,
             _ => Kind::File,
         }
-    }
-
-    fn claim_folder(&self, cx: &SinkContext) -> io::Result<Folder> {
-        Folder::claim(self.as_path(), self.format, self.part_size, cx)
     }
 
     fn opened<T>(&self, inner: io::Result<T>) -> Result<Box<Open<T>>> {
@@ -87,11 +86,17 @@ impl Destination for Target {
         (self.kind() != Kind::Stream).then(|| self.as_path().to_owned())
     }
 
+    /// A device is taken for one, as opening it to ask could block.
+    fn is_terminal(&self) -> bool {
+        self.kind() == Kind::Stream && (self.location != "-" || io::stdout().is_terminal())
+    }
+
     fn prepare(&self, cx: &SinkContext) -> Result<Support> {
         if self.location.is_empty() {
             return Err(Error::lasting("the output's name is empty; give a file, a folder, or - for standard output"));
         }
         let checked = match self.kind() {
+            Kind::Stream if self.container.is_some() => Err(io::Error::other("this format needs a folder")),
             Kind::Stream => return Ok(Support::AtLeastOnce(ONLY_A_WRITER.into())),
             Kind::File => file::check(self.as_path(), cx),
             Kind::Folder => folder::check(self.as_path(), cx),
@@ -107,7 +112,10 @@ impl Destination for Target {
         Ok(match self.kind() {
             Kind::Stream => self.opened(self.stream.open())?,
             Kind::File => self.opened(file::claim(path, cx).and_then(|()| Appender::open(path, self.format, cx)))?,
-            Kind::Folder => self.opened(self.claim_folder(cx).and_then(FolderWriter::new))?,
+            Kind::Folder if let Some(format) = self.container.clone() => {
+                self.opened(Folder::claim(self, cx).map(|folder| ContainerAppender::new(folder, format)))?
+            }
+            Kind::Folder => self.opened(Folder::claim(self, cx).and_then(FolderWriter::new))?,
         })
     }
 
@@ -116,7 +124,7 @@ impl Destination for Target {
         Ok(match self.kind() {
             Kind::Stream => return Err(Error::lasting(ONLY_A_WRITER).at(self.name())),
             Kind::File => self.opened(file::claim(path, cx).map(|()| FilePublisher::new(path)))?,
-            Kind::Folder => self.opened(self.claim_folder(cx).and_then(FolderPublisher::new))?,
+            Kind::Folder => self.opened(Folder::claim(self, cx).and_then(FolderPublisher::new))?,
         })
     }
 }

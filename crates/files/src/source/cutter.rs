@@ -29,7 +29,7 @@ pub(super) struct Mark {
     /// Bytes before it, as they are after unpacking.
     offset: u64,
     /// Lines before it, or records if the file is not text.
-    count: u64,
+    pub(super) count: u64,
     tail_size: usize,
     tail: u64,
     /// Whether it is instead inside a line that was refused for its size.

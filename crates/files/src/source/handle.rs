@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -52,13 +53,21 @@ fn cut_short(before: u64, now: u64) -> io::Error {
     io::Error::other(format!("the file was cut short or replaced: it had {before} bytes and has {now}; {PUT_IT_BACK}"))
 }
 
-/// A file's latest fingerprint, which its handle updates from beneath any decompression.
+/// A file's latest fingerprint and how far it is read, which its handle updates from beneath any decompression.
 #[derive(Clone, Default)]
-pub(super) struct Seen(Arc<Mutex<Fingerprint>>);
+pub(super) struct Seen(Arc<(Mutex<Fingerprint>, AtomicU64)>);
 
 impl Seen {
     pub(super) fn get(&self) -> MutexGuard<'_, Fingerprint> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn offset(&self) -> u64 {
+        self.0.1.load(Relaxed)
+    }
+
+    fn advance(&self, bytes: u64) {
+        self.0.1.fetch_add(bytes, Relaxed);
     }
 }
 
@@ -67,7 +76,7 @@ impl Seen {
 pub(super) struct OpenFiles(Arc<()>);
 
 impl OpenFiles {
-    fn admit(&self) -> Option<Self> {
+    pub(super) fn admit(&self) -> Option<Self> {
         (Arc::strong_count(&self.0) <= MAX_OPEN_FILES).then(|| self.clone())
     }
 }
@@ -75,7 +84,6 @@ impl OpenFiles {
 pub(super) struct Handle {
     path: PathBuf,
     seen: Seen,
-    offset: u64,
     follow: bool,
     kept: Option<File>,
     permit: Option<OpenFiles>,
@@ -85,12 +93,13 @@ impl Handle {
     /// A followed file is never kept open, so that each read checks what is under its name now.
     pub(super) fn new(path: PathBuf, seen: Seen, follow: bool, open_files: &OpenFiles) -> Self {
         let permit = if follow { None } else { open_files.admit() };
-        Self { path, seen, offset: 0, follow, kept: None, permit }
+        seen.0.1.store(0, Relaxed);
+        Self { path, seen, follow, kept: None, permit }
     }
 
     fn reopen(&self) -> io::Result<File> {
         let mut file = self.seen.get().open(&self.path)?;
-        file.seek(SeekFrom::Start(self.offset))?;
+        file.seek(SeekFrom::Start(self.seen.offset()))?;
         Ok(file)
     }
 }
@@ -99,7 +108,7 @@ impl Read for Handle {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = self.kept.take().map_or_else(|| self.reopen(), Ok)?;
         let size = file.read(buffer)?;
-        self.offset += size as u64;
+        self.seen.advance(size as u64);
         if size == 0 && !buffer.is_empty() {
             let (expected, now) = (self.seen.get().size, file.metadata()?.len());
             if now < expected {
@@ -115,7 +124,7 @@ impl Read for Handle {
 
 impl Stream for Handle {
     fn pass_over(&mut self, bytes: u64) -> io::Result<()> {
-        self.offset += bytes;
+        self.seen.advance(bytes);
         self.kept = None;
         Ok(())
     }

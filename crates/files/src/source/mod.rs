@@ -1,8 +1,10 @@
 //! Reading. `listing` finds the files, and `reader` makes a split of each. A split's bytes come from a `handle` or a
-//! `pipe`, through a `stream` that unpacks them, to a `cutter` that makes chunks of whole records.
+//! `pipe`, through a `stream` that unpacks them, to a `cutter` that makes chunks of whole records. A `container`
+//! leaves all that to its format.
 
 mod buffer;
 mod chunk;
+mod container;
 mod cutter;
 mod handle;
 mod listing;
@@ -18,13 +20,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::de::DeserializeOwned;
 use sluiceway_connector::{Error, Reader, Result, Sharing, Source, SourceContext, SourceInfo};
-use sluiceway_formats::{FileFormat, Format};
+use sluiceway_formats::{ContainerReader, FileFormat, Format};
 
+use self::container::Container;
 use self::listing::Location;
 use self::reader::FileReader;
+use self::split::AnyFormat;
 
 /// Picks the format of a file.
-type Formats<T> = Arc<dyn Fn(&Path) -> Arc<dyn FileFormat<T>> + Send + Sync>;
+type Formats<T> = Arc<dyn Fn(&Path) -> AnyFormat<T> + Send + Sync>;
 
 /// Reads a file, a folder, a glob, a named pipe, or standard input (`-`).
 ///
@@ -49,7 +53,7 @@ impl<T: 'static> FileSource<T> {
     /// Reads every file in the same format.
     pub fn new(location: &str, format: impl FileFormat<T>) -> Self {
         let format: Arc<dyn FileFormat<T>> = Arc::new(format);
-        Self::with(location, Arc::new(move |_| format.clone()))
+        Self::with(location, Arc::new(move |_| AnyFormat::Stream(format.clone())))
     }
 
     /// Reads each file in the format that its name gives, or else in `fallback`.
@@ -57,7 +61,24 @@ impl<T: 'static> FileSource<T> {
     where
         T: DeserializeOwned,
     {
-        Self::with(location, Arc::new(move |path| fallback.reader_for(path)))
+        Self::with(location, Arc::new(move |path| AnyFormat::Stream(fallback.reader_for(path))))
+    }
+
+    /// Reads every file in a format such as Parquet's.
+    pub fn of_containers(location: &str, format: impl ContainerReader<T>) -> Self {
+        let format: Arc<dyn ContainerReader<T>> = Arc::new(format);
+        Self::with(location, Arc::new(move |_| AnyFormat::Container(Container::new(format.clone()))))
+    }
+
+    /// Reads the files whose names have this extension in such a format instead.
+    #[must_use]
+    pub fn with_containers(self, extension: &'static str, format: impl ContainerReader<T>) -> Self {
+        let (format, others): (Arc<dyn ContainerReader<T>>, _) = (Arc::new(format), self.formats);
+        let formats = move |path: &Path| match path.extension() {
+            Some(own) if own.eq_ignore_ascii_case(extension) => AnyFormat::Container(Container::new(format.clone())),
+            _ => others(path),
+        };
+        Self { formats: Arc::new(formats), ..self }
     }
 
     /// Never ends: goes on reading as files grow and new ones appear. A line is read only once it has ended.

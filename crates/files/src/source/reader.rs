@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use sluiceway_connector::{Error, Read, Reader, Result, SourceContext, Split, codec};
+use sluiceway_connector::{Backlog, Error, Read, Reader, Result, SourceContext, Split, codec};
 
 use super::Formats;
 use super::listing::{Location, split_name};
@@ -92,6 +92,10 @@ impl<T: 'static> Reader<T> for FileReader<T> {
 
     fn read(&mut self, split: usize, bytes: usize) -> Result<Read<T>> {
         self.files[split].read(bytes, &self.shared).map_err(|error| Error::lasting(error).at(&self.splits[split].name))
+    }
+
+    fn backlog(&self, split: usize) -> Option<Backlog> {
+        self.replayable.then(|| Backlog::Bytes(self.files[split].bytes_left()))
     }
 
     fn position(&mut self, _checkpoint: u64) -> Result<Vec<u8>> {

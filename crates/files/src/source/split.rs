@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use serde::{Deserialize, Serialize};
-use sluiceway_connector::Read;
+use sluiceway_connector::{Chunk, Read};
 use sluiceway_formats::{BlockDecoder, FileFormat};
 
 use super::buffer::Pool;
 use super::chunk::FileChunk;
+use super::container::Container;
 use super::cutter::{Cutter, Mark, Step};
 use super::handle::{Fingerprint, Handle, OpenFiles, PUT_IT_BACK, Seen};
 use super::stream::{self, Stream};
@@ -41,9 +42,14 @@ impl Progress {
     }
 }
 
+pub(super) enum AnyFormat<T> {
+    Stream(Arc<dyn FileFormat<T>>),
+    Container(Container<T>),
+}
+
 pub(super) struct FileSplit<T> {
     path: PathBuf,
-    format: Arc<dyn FileFormat<T>>,
+    format: AnyFormat<T>,
     seen: Seen,
     mark: Option<Mark>,
     finished: bool,
@@ -57,7 +63,7 @@ pub(super) struct FileSplit<T> {
 }
 
 impl<T: 'static> FileSplit<T> {
-    pub(super) fn new(path: PathBuf, format: Arc<dyn FileFormat<T>>, progress: Progress) -> Self {
+    pub(super) fn new(path: PathBuf, format: AnyFormat<T>, progress: Progress) -> Self {
         let Progress { file, mark, finished, followed } = progress;
         let seen = Seen::default();
         *seen.get() = file;
@@ -69,7 +75,18 @@ impl<T: 'static> FileSplit<T> {
     }
 
     pub(super) fn unit(&self) -> &'static str {
-        if self.format.is_text() { "line" } else { "record" }
+        if matches!(&self.format, AnyFormat::Stream(format) if format.is_text()) { "line" } else { "record" }
+    }
+
+    pub(super) fn bytes_left(&self) -> u64 {
+        let (size, taken) = (self.seen.get().size, self.mark.map_or(0, |mark| mark.count));
+        match &self.format {
+            _ if self.finished => 0,
+            AnyFormat::Stream(_) => size.saturating_sub(self.seen.offset()),
+            AnyFormat::Container(Container { records, .. }) => {
+                records.map_or(size, |records| (size as f64 * (1.0 - taken as f64 / records as f64)) as u64)
+            }
+        }
     }
 
     /// Checks that the file can be read and is the one seen before, and finds any saved place in it.
@@ -96,7 +113,10 @@ impl<T: 'static> FileSplit<T> {
 
     /// Reads from `stream` rather than from the path.
     pub(super) fn attach(&mut self, stream: impl Stream + 'static, pool: &Pool) -> io::Result<()> {
-        self.cutter = Some(Cutter::new(stream::unpacked(stream, &self.path)?, self.format.is_text(), pool));
+        let AnyFormat::Stream(format) = &self.format else {
+            return Err(io::Error::other("this format is read from the file's end, so it cannot come through a pipe"));
+        };
+        self.cutter = Some(Cutter::new(stream::unpacked(stream, &self.path)?, format.is_text(), pool));
         Ok(())
     }
 
@@ -108,6 +128,12 @@ impl<T: 'static> FileSplit<T> {
     }
 
     fn step(&mut self, bytes: usize, shared: &Shared) -> io::Result<Read<T>> {
+        if let AnyFormat::Container(container) = &mut self.format {
+            let mut mark = self.mark.unwrap_or_default();
+            let next = container.next((&self.path, &self.seen), &mut mark.count, bytes, &shared.open_files);
+            self.mark = (mark.count > 0).then_some(mark);
+            return self.take_in(next, shared);
+        }
         self.start(shared)?;
         let Some(cutter) = &mut self.cutter else { return Ok(Read::End) };
         let step = match &self.decoder {
@@ -140,15 +166,35 @@ impl<T: 'static> FileSplit<T> {
         })
     }
 
+    /// In a folder that is followed, a container that cannot be opened may still be being written.
+    fn take_in(&mut self, next: io::Result<Option<Arc<dyn Chunk<T>>>>, shared: &Shared) -> io::Result<Read<T>> {
+        match next {
+            Ok(Some(chunk)) => Ok(Read::Chunk(chunk)),
+            Ok(None) => {
+                (self.finished, self.followed) = (true, false);
+                Ok(Read::End)
+            }
+            Err(error) if shared.follow && self.mark.is_none() && error.kind() == ErrorKind::Other => {
+                if self.warned_of.replace(0).is_none() {
+                    tracing::warn!("{}: {error}; waiting for the file to become whole", self.path.display());
+                }
+                Ok(Read::CaughtUp)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Reads the head of the file, if enough of it is there. A resumed job does so again, to learn of any header.
     fn start(&mut self, shared: &Shared) -> io::Result<()> {
+        let AnyFormat::Stream(format) = &self.format else { return Ok(()) };
+        let format = Arc::clone(format);
         if self.cutter.is_none() {
             let handle = Handle::new(self.path.clone(), self.seen.clone(), shared.follow, &shared.open_files);
             self.attach(handle, &shared.pool)?;
         }
         let (Some(cutter), decoder @ None) = (&mut self.cutter, &mut self.decoder) else { return Ok(()) };
         let found = cutter.pass_preamble(&mut |head, last| {
-            Ok(self.format.layout(head, last)?.map(|layout| {
+            Ok(format.layout(head, last)?.map(|layout| {
                 *decoder = Some(layout.decoder);
                 layout.preamble
             }))

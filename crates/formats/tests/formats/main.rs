@@ -1,5 +1,6 @@
 //! The formats, through their public traits.
 
+mod changes;
 mod csv_read;
 mod csv_write;
 mod json;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sluiceway_connector::{Chunk, Decoded, MessageDecoder, RawChunk, Read, Reader, Result, Split};
+use sluiceway_connector::{Backlog, Chunk, Decoded, MessageDecoder, RawChunk, Read, Reader, Result, Split};
 
 use super::partition::Next;
 use super::reader::TopicReader;
@@ -28,6 +28,10 @@ impl<T: 'static> Reader<T> for Decoding<T> {
             Next::CaughtUp => Read::CaughtUp,
             Next::End => Read::End,
         })
+    }
+
+    fn backlog(&self, split: usize) -> Option<Backlog> {
+        self.reader.backlog(split).map(Backlog::Records)
     }
 
     fn position(&mut self, checkpoint: u64) -> Result<Vec<u8>> {

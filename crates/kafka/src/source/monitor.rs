@@ -39,18 +39,24 @@ struct Shared {
     in_touch: AtomicBool,
     /// The offsets of the last checkpoint that completed.
     checkpointed: Mutex<Offsets>,
+    /// Where each partition ended when last asked.
+    ends: Mutex<Vec<i64>>,
 }
 
 impl Shared {
     fn checkpointed(&self) -> MutexGuard<'_, Offsets> {
         self.checkpointed.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn ends(&self) -> MutexGuard<'_, Vec<i64>> {
+        self.ends.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Monitor {
     pub(super) fn start(consumer: Arc<Consumer>, topic: Topic, partitions: usize, waker: Waker) -> Result<Self> {
-        let shared = Shared { partitions: partitions.into(), in_touch: true.into(), checkpointed: Mutex::default() };
-        let shared = Arc::new(shared);
+        let (checkpointed, ends) = Default::default();
+        let shared = Arc::new(Shared { partitions: partitions.into(), in_touch: true.into(), checkpointed, ends });
         let watch = Watch { consumer, topic, shared: shared.clone(), waker };
         let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().name("kafka-monitor".into()).spawn(move || {
@@ -64,6 +70,10 @@ impl Monitor {
     /// How many partitions the topic has now.
     pub(super) fn partitions(&self) -> usize {
         self.shared.partitions.load(Relaxed)
+    }
+
+    pub(super) fn end(&self, partition: usize) -> Option<i64> {
+        self.shared.ends().get(partition).copied()
     }
 
     /// Whether every partition's leader answered when last asked.
@@ -125,7 +135,9 @@ impl Watch {
     fn count_and_reach_partitions(&self) -> KafkaResult<()> {
         let partitions = self.consumer.count_partitions(self.topic.name(), TIMEOUT)?;
         self.shared.partitions.fetch_max(partitions, Relaxed);
-        position::bounds(&self.consumer, self.topic.name(), partitions, Offset::End, TIMEOUT).map(drop)
+        let ends = position::bounds(&self.consumer, self.topic.name(), partitions, Offset::End, TIMEOUT)?;
+        *self.shared.ends() = ends;
+        Ok(())
     }
 
     /// Says whether the offsets were sent. Only lag monitors depend on them, so a failure is merely logged.

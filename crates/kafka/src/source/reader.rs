@@ -96,6 +96,13 @@ impl TopicReader {
         Ok(next)
     }
 
+    /// A partition whose queue is full is not fetched, so the monitor may know a later end than the queue does.
+    pub(super) fn backlog(&self, split: usize) -> Option<u64> {
+        let Partition { queue, position, .. } = &self.partitions[split];
+        let end = position.end.or(queue.high_watermark().max(self.monitor.end(split)))?;
+        Some(u64::try_from(end - position.next).unwrap_or(0))
+    }
+
     pub(super) fn position(&mut self, checkpoint: u64) -> Result<Vec<u8>> {
         let positions: Vec<_> = self.partitions.iter().map(|partition| partition.position).collect();
         let offsets = positions.iter().map(|position| position.next).enumerate();

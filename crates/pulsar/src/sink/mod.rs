@@ -111,7 +111,8 @@ impl<T: 'static> Encoder<T> for PulsarSink<T> {
 
     fn encode_keyed(&self, key: &[u8], record: &T, out: &mut Vec<u8>) -> Result<(), Cause> {
         let start = out.len();
-        self.encoder.encode(record, out)?;
+        self.encoder.encode_keyed(key, record, out)?;
+        str::from_utf8(key).map_err(|_| "a message's key must be text")?;
         self.target.check_size(key.len() + out.len() - start)
     }
 }
