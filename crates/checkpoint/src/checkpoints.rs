@@ -12,7 +12,7 @@ use sluiceway_connector::{Destination, Result, SinkContext};
 use crate::cleanup::Sweep;
 use crate::compaction::Compactions;
 use crate::epoch::Epoch;
-use crate::host::{Host, Machine, Task};
+use crate::host::{Host, Limits, Machine, Task};
 use crate::kept::Kept;
 use crate::manifest::{Checkpoint, Manifest, Pending};
 use crate::sinks::Sinks;
@@ -57,7 +57,18 @@ impl Checkpoints {
 
     /// [`open`](Self::open), unless the conditions refuse it. A run that is using the location is then left alone.
     pub fn open_if(options: &Options, conditions: &Conditions<'_>) -> Result<Self> {
-        Self::open_on(Store::open(&options.location, IfAbsent::Create)?, options, conditions, Arc::new(Machine))
+        Self::open_on(
+            Store::open(&options.location, IfAbsent::Create)?,
+            options,
+            conditions,
+            Arc::new(Machine(Limits::DEFAULT)),
+        )
+    }
+
+    /// Keeps commits and compactions to about so many bytes of memory, by working in smaller parts.
+    #[must_use]
+    pub fn within(self, memory: usize) -> Self {
+        Self { host: Arc::new(Machine(Limits::within(memory))), ..self }
     }
 
     pub(crate) fn open_on(

@@ -23,6 +23,12 @@ pub(crate) struct Limits {
 impl Limits {
     pub(crate) const DEFAULT: Self =
         Self { block_bytes: 1 << 20, object_bytes: 16 << 20, small_bytes: 128 << 10, sort_bytes: 16 << 20, fan_in: 16 };
+
+    /// A commit holds an object. Each of two compactions holds one too, and twice what it sorts.
+    pub(crate) fn within(memory: usize) -> Self {
+        let part = (memory / 7).clamp(Self::DEFAULT.block_bytes, Self::DEFAULT.sort_bytes);
+        Self { object_bytes: part as u64, sort_bytes: part, ..Self::DEFAULT }
+    }
 }
 
 pub(crate) trait Host: Send + Sync {
@@ -50,11 +56,11 @@ impl dyn Host {
     }
 }
 
-pub(crate) struct Machine;
+pub(crate) struct Machine(pub(crate) Limits);
 
 impl Host for Machine {
     fn limits(&self) -> Limits {
-        Limits::DEFAULT
+        self.0
     }
 
     fn random(&self) -> Result<u64> {

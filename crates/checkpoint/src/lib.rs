@@ -4,7 +4,7 @@
 //!
 //! - A running job opens [`Checkpoints`], reads its state back from [`Restored`], and commits a [`Snapshot`] of its
 //!   changes and its output at each checkpoint.
-//! - A tool opens a [`Location`] to describe, verify or keep checkpoints, which never disturbs a running job.
+//! - A tool opens a [`Location`] to describe, verify, read or keep checkpoints, which never disturbs a running job.
 //!
 //! ```
 //! use sluiceway_checkpoint::{Checkpoints, Options, Snapshot};
@@ -24,6 +24,7 @@
 mod checkpoints;
 mod cleanup;
 mod compaction;
+mod entries;
 mod epoch;
 mod host;
 mod kept;

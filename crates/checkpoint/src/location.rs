@@ -3,8 +3,7 @@ use std::collections::BTreeSet;
 use sluiceway_connector::Result;
 
 use crate::kept::{self, Kept};
-use crate::manifest::{Checkpoint, REREADS};
-use crate::state::Table;
+use crate::manifest::{Checkpoint, REREADS, StoredStep};
 use crate::store::{IfAbsent, Store};
 
 /// A location seen from outside. Nothing done through it disturbs a job that is running there.
@@ -104,10 +103,25 @@ pub struct StepSummary {
     pub shape: String,
     /// As in [`StepSnapshot`](crate::StepSnapshot).
     pub value: Vec<u8>,
+    /// Whether it keeps entries by key.
+    pub has_tables: bool,
     /// About how many entries are alive in its tables.
     pub entries: u64,
     /// The bytes stored for it, including entries that await compaction.
     pub bytes: u64,
+}
+
+impl StepSummary {
+    pub(crate) fn of(name: &str, step: &StoredStep) -> Self {
+        Self {
+            name: name.to_owned(),
+            shape: step.shape.clone(),
+            value: step.value.clone(),
+            has_tables: !step.tables.is_empty(),
+            entries: step.tables.values().map(|table| table.live).sum(),
+            bytes: step.bytes(),
+        }
+    }
 }
 
 /// A sink in a [`Summary`].
@@ -126,14 +140,7 @@ pub struct SinkSummary {
 
 impl Summary {
     pub(crate) fn of(Checkpoint { manifest, pending }: &Checkpoint) -> Self {
-        let steps = manifest.steps.iter().map(|(name, step)| StepSummary {
-            name: name.clone(),
-            shape: step.shape.clone(),
-            value: step.value.clone(),
-            entries: step.tables.values().map(|table| table.live).sum(),
-            bytes: step.value.len() as u64
-                + step.tables.values().flat_map(Table::blocks).map(|block| block.len).sum::<u64>(),
-        });
+        let steps = manifest.steps.iter().map(|(name, step)| StepSummary::of(name, step));
         let sinks = manifest.sinks.iter().map(|(name, sink)| SinkSummary {
             name: name.clone(),
             destination: sink.identity.clone(),

@@ -68,6 +68,11 @@ impl StoredStep {
         self.tables.get(table).map_or(0, |table| table.live)
     }
 
+    /// The bytes stored for it, including entries that await compaction.
+    pub fn bytes(&self) -> u64 {
+        self.value.len() as u64 + self.tables.values().flat_map(Table::blocks).map(|block| block.len).sum::<u64>()
+    }
+
     /// The names of its tables.
     pub fn tables(&self) -> impl Iterator<Item = &str> {
         self.tables.keys().map(String::as_str)

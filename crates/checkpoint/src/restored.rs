@@ -67,23 +67,7 @@ impl Restored {
         visit: &mut dyn FnMut(Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let Some(table) = self.step(step).and_then(|step| step.tables.get(table)) else { return Ok(()) };
-        let store = &self.epoch.store;
-        for run in &table.runs {
-            for block in &run.blocks {
-                if block.contents.max_hash < *hashes.start() || block.contents.min_hash > *hashes.end() {
-                    continue;
-                }
-                let bytes = block.read(store).map_err(|error| self.epoch.explain(error))?;
-                let mut rest = &bytes[..];
-                while !rest.is_empty() {
-                    let entry = block.next_entry(store, &mut rest)?;
-                    if entry.expires > run.expired_through && hashes.contains(&entry.hash) {
-                        visit(entry)?;
-                    }
-                }
-            }
-        }
-        Ok(())
+        table.replay(&self.epoch.store, hashes, visit).map_err(|error| self.epoch.explain(error))
     }
 }
 

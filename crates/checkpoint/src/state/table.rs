@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sluiceway_connector::Result;
@@ -20,6 +22,31 @@ pub(crate) struct Table {
 impl Table {
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.runs.iter().flat_map(|run| &run.blocks)
+    }
+
+    /// See [`Restored::replay`](crate::Restored::replay).
+    pub(crate) fn replay(
+        &self,
+        store: &Store,
+        hashes: RangeInclusive<u64>,
+        visit: &mut dyn FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        for run in &self.runs {
+            for block in &run.blocks {
+                if block.contents.max_hash < *hashes.start() || block.contents.min_hash > *hashes.end() {
+                    continue;
+                }
+                let bytes = block.read(store)?;
+                let mut rest = &bytes[..];
+                while !rest.is_empty() {
+                    let entry = block.next_entry(store, &mut rest)?;
+                    if entry.expires > run.expired_through && hashes.contains(&entry.hash) {
+                        visit(entry)?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Marks entries as dead, and forgets the blocks that hold no others.
