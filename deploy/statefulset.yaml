@@ -48,6 +48,7 @@ spec:
             - --process=$(POD_NAME)
             - --listen=0.0.0.0:7100
             - --parallelism=2
+            - --web=0.0.0.0:8081
           env:
             - name: POD_NAME
               valueFrom:
@@ -60,11 +61,14 @@ spec:
           ports:
             - name: cluster
               containerPort: 7100
-          # A process listens while it waits for its peers too, so the loss of one restarts no other.
+            - name: web
+              containerPort: 8081
           readinessProbe:
-            tcpSocket:
-              port: cluster
+            httpGet:
+              path: /healthz
+              port: web
             periodSeconds: 2
+          # A process listens while it waits for its peers too, so the loss of one restarts no other.
           livenessProbe:
             tcpSocket:
               port: cluster

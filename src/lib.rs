@@ -36,12 +36,14 @@
 //! | call a service for each record | [`Stream::map_async`] |
 //! | read and write files, brokers and tables | [`Location`], [`files`], [`formats`] |
 //! | test a function or a job | [`testing`] |
+//! | print a checkpoint's state | [`inspect`] |
 //! | add a source, sink or format | [`connector`] |
 //!
-//! The features `kafka`, `pulsar`, `rabbitmq`, `mysql`, `postgres` and `s3` each add a service. The default
-//! feature `calendar` adds windows in time zones, with the zones' rules.
+//! The features `kafka`, `pulsar`, `rabbitmq`, `mysql`, `postgres` and `s3` each add a service, and `avro` and
+//! `parquet` a format. The default feature `calendar` adds windows in time zones, with the zones' rules.
 
 pub mod aggregate;
+pub mod inspect;
 pub mod join;
 pub mod testing;
 pub mod window;
@@ -49,13 +51,17 @@ pub mod window;
 mod duration;
 mod io;
 mod job;
+mod monitor;
 mod operators;
 mod runtime;
 mod settings;
 mod state;
 mod stream;
 mod summary;
+mod terminal;
 
+#[cfg(feature = "avro")]
+pub use sluiceway_avro as avro;
 pub use sluiceway_cluster::Secret;
 pub use sluiceway_connector::{self as connector, Error, ErrorKind, Result, Timestamp};
 #[cfg(any(feature = "mysql", feature = "postgres"))]
@@ -64,6 +70,8 @@ pub use sluiceway_files as files;
 pub use sluiceway_formats as formats;
 #[cfg(feature = "kafka")]
 pub use sluiceway_kafka as kafka;
+#[cfg(feature = "parquet")]
+pub use sluiceway_parquet as parquet;
 #[cfg(feature = "pulsar")]
 pub use sluiceway_pulsar as pulsar;
 #[cfg(feature = "rabbitmq")]

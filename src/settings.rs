@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 use sluiceway_connector::{Error, Result};
 
+use crate::monitor::parse_address;
 use crate::runtime::clock::WallClock;
 use crate::state::key::KEY_GROUPS;
 use crate::state::spill::{Budget, parse_size};
@@ -95,6 +96,14 @@ pub struct Settings {
     /// Resume without the state of this step, which the job has lost or changed. It may be repeated
     #[arg(long, value_name = "STEP", requires = "checkpoints")]
     pub drop_state: Vec<String>,
+
+    /// Serve the job's page, `/metrics` and `/healthz` at HOST:PORT, or at a port of loopback [default: 8081]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8081", value_parser = parse_address)]
+    pub web: Option<String>,
+
+    /// Show no progress bar or status line on a terminal
+    #[arg(long)]
+    pub no_progress: bool,
 
     /// Run as a cluster of these processes, whose secret is in `SLUICEWAY_CLUSTER_SECRET`
     #[arg(long, value_name = "HOST:PORT,…", value_delimiter = ',', requires = "process")]

@@ -14,6 +14,7 @@ use crate::runtime::batch::Batch;
 use crate::runtime::graph::{Edge, Graph, Role, Step, Task, Time};
 use crate::runtime::pipe::Pipe;
 use crate::runtime::snapshot::BOOKKEEPING;
+use crate::runtime::watch::KeyLabel;
 use crate::runtime::worker::Site;
 
 /// What can be kept as state or sent to another worker: any owned serde type.
@@ -62,12 +63,12 @@ impl<T: Send + 'static> Stream<T> {
 
     /// Gives each record a key. The function is called more than once, and must always give the same.
     pub fn key_by<K: Key>(self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> KeyedStream<K, T> {
-        KeyedStream { stream: self, key: Arc::new(move |record| Cow::Owned(key(record))) }
+        KeyedStream { stream: self, key: Arc::new(move |record| Cow::Owned(key(record))) }.showing_keys(as_json)
     }
 
     /// [`key_by`](Self::key_by) for a key that is part of the record, which then need not be cloned.
     pub fn key_by_ref<K: Key>(self, key: impl Fn(&T) -> &K + Send + Sync + 'static) -> KeyedStream<K, T> {
-        KeyedStream { stream: self, key: Arc::new(move |record| Cow::Borrowed(key(record))) }
+        KeyedStream { stream: self, key: Arc::new(move |record| Cow::Borrowed(key(record))) }.showing_keys(as_json)
     }
 
     /// Adds a step with one input and one output. `run` is its life on each worker.
@@ -83,6 +84,20 @@ impl<T: Send + 'static> Stream<T> {
         });
         Stream::of(&self.graph, step, 0)
     }
+}
+
+impl<K: Key, T: 'static> KeyedStream<K, T> {
+    /// Says how the job's page spells a hot key, in place of its JSON.
+    pub fn showing_keys(self, spell: fn(&K) -> String) -> Self {
+        let key = Arc::clone(&self.key);
+        let label: KeyLabel<T> = Arc::new(move |record| spell(&key(record)));
+        self.stream.graph.borrow_mut().key_labels.insert(self.stream.edge, Box::new(label));
+        self
+    }
+}
+
+fn as_json<K: Serialize>(key: &K) -> String {
+    serde_json::to_string(key).unwrap_or_default()
 }
 
 impl<T> Stream<T> {

@@ -54,6 +54,10 @@ macro_rules! counts {
         }
 
         impl Counts {
+            pub(crate) fn named(&self) -> impl Iterator<Item = (&str, u64)> {
+                [$((stringify!($field), self.$field)),*].into_iter()
+            }
+
             fn labelled(&self) -> impl Iterator<Item = (u64, &'static str)> {
                 [$((self.$field, $label)),*].into_iter()
             }

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sluiceway_connector::{
-    Chunk, Decoded, RawChunk, Read, Reader, Result, Sharing, Source, SourceContext, SourceInfo, Split, codec,
+    Backlog, Chunk, Decoded, RawChunk, Read, Reader, Result, Sharing, Source, SourceContext, SourceInfo, Split, codec,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -104,6 +104,10 @@ impl<T: 'static, F: Fn(u64, &mut Random) -> T + Send + Sync + 'static> Reader<T>
         }
         self.rest.numbers.start = end.min(start.saturating_add(records_in(bytes) as u64));
         Ok(Read::Chunk(Arc::new(Part(self.rest.part(start..self.rest.numbers.start)))))
+    }
+
+    fn backlog(&self, _: usize) -> Option<Backlog> {
+        Some(Backlog::Records(self.rest.numbers.end.saturating_sub(self.rest.numbers.start)))
     }
 
     fn position(&mut self, _: u64) -> Result<Vec<u8>> {

@@ -11,11 +11,6 @@ const NAME: &str = "an iterator";
 
 pub(crate) struct IterSource<I>(pub(crate) I);
 
-/// A source with no records.
-pub(crate) fn nothing<T: Send + 'static>() -> impl Source<T> {
-    IterSource(std::iter::empty())
-}
-
 /// What a finite source in memory says of itself.
 pub(super) fn finite(name: &str) -> SourceInfo {
     let (name, identity) = (name.to_owned(), name.to_owned());

@@ -9,9 +9,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sluiceway_connector::{Error, Result, ServiceUri, Sink};
-use sluiceway_files::{FileSink, FileSource};
 use sluiceway_formats::Format;
 
+use super::formats;
+#[cfg(any(feature = "kafka", feature = "pulsar", feature = "rabbitmq"))]
+use super::messages::MessageFormat;
 use crate::{Job, Stream};
 
 /// An input or output as the user names it: a path, a glob, `-`, or a connector's URI.
@@ -24,7 +26,8 @@ use crate::{Job, Stream};
 /// | `mysql://USER:PASSWORD@HOST:PORT/DB?table=NAME` | `mysql` |
 /// | `postgres://USER:PASSWORD@HOST:PORT/DB?table=NAME` | `postgres` |
 ///
-/// A file's name gives its format and compression. Messages are JSON unless the URI has `?format=csv`.
+/// A file's name gives its format and compression. Messages are JSON unless the URI has `?format=csv`, or
+/// `?format=avro&registry=URL`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Location(String);
 
@@ -82,23 +85,23 @@ impl Location {
         follow: bool,
     ) -> Result<Stream<T>> {
         let Some(mut uri) = self.uri()? else {
-            let files = FileSource::by_name(&self.0, fallback);
+            let files = formats::source(&self.0, fallback);
             return Ok(job.read_from(if follow { files.follow() } else { files }));
         };
         match Service::of(&uri)? {
             #[cfg(feature = "kafka")]
             Service::Kafka => {
-                let decoder = message_format(&mut uri)?.decoder();
+                let decoder = MessageFormat::take(&mut uri)?.decoder();
                 Ok(job.read_from(crate::kafka::KafkaSource::from_uri(uri, decoder)?))
             }
             #[cfg(feature = "pulsar")]
             Service::Pulsar => {
-                let decoder = message_format(&mut uri)?.decoder();
+                let decoder = MessageFormat::take(&mut uri)?.decoder();
                 Ok(job.read_from(crate::pulsar::PulsarSource::from_uri(uri, decoder)?))
             }
             #[cfg(feature = "rabbitmq")]
             Service::RabbitMq => {
-                let decoder = message_format(&mut uri)?.decoder();
+                let decoder = MessageFormat::take(&mut uri)?.decoder();
                 Ok(job.read_from(crate::rabbitmq::RabbitSource::from_uri(uri, decoder)?))
             }
             Service::MySql | Service::Postgres => Err(Error::lasting("a table can be written, but not read").at(uri)),
@@ -109,21 +112,21 @@ impl Location {
 
     #[allow(unused_mut, reason = "only some features take options")]
     pub(crate) fn sink<T: Serialize + 'static>(&self) -> Result<Arc<dyn Sink<T>>> {
-        let Some(mut uri) = self.uri()? else { return Ok(Arc::new(FileSink::by_name(&self.0))) };
+        let Some(mut uri) = self.uri()? else { return Ok(Arc::new(formats::sink(&self.0)?)) };
         match Service::of(&uri)? {
             #[cfg(feature = "kafka")]
             Service::Kafka => {
-                let encoder = message_format(&mut uri)?.encoder();
+                let encoder = MessageFormat::take(&mut uri)?.encoder();
                 Ok(Arc::new(crate::kafka::KafkaSink::from_uri(uri, encoder)?))
             }
             #[cfg(feature = "pulsar")]
             Service::Pulsar => {
-                let encoder = message_format(&mut uri)?.encoder();
+                let encoder = MessageFormat::take(&mut uri)?.encoder();
                 Ok(Arc::new(crate::pulsar::PulsarSink::from_uri(uri, encoder)?))
             }
             #[cfg(feature = "rabbitmq")]
             Service::RabbitMq => {
-                let encoder = message_format(&mut uri)?.encoder();
+                let encoder = MessageFormat::take(&mut uri)?.encoder();
                 Ok(Arc::new(crate::rabbitmq::RabbitSink::from_uri(uri, encoder)?))
             }
             #[cfg(feature = "mysql")]
@@ -134,11 +137,6 @@ impl Location {
             service => Err(service.not_built(&uri)),
         }
     }
-}
-
-#[cfg(any(feature = "kafka", feature = "pulsar", feature = "rabbitmq"))]
-fn message_format(uri: &mut ServiceUri) -> Result<Format> {
-    Ok(uri.take("format")?.unwrap_or(Format::Json))
 }
 
 /// It is checked when the job runs, so that clap never echoes a URI with a password in it.

@@ -2,9 +2,12 @@
 
 mod channel;
 mod collect;
+mod formats;
 mod generator;
 mod iter;
 mod location;
+#[cfg(any(feature = "kafka", feature = "pulsar", feature = "rabbitmq"))]
+mod messages;
 
 use sluiceway_connector::Split;
 
@@ -12,7 +15,7 @@ pub use self::channel::Feed;
 pub(crate) use self::channel::channel;
 pub use self::collect::Collected;
 pub use self::generator::{Generator, Random};
-pub(crate) use self::iter::{IterSource, nothing};
+pub(crate) use self::iter::IterSource;
 pub use self::location::Location;
 
 /// What a record in memory counts as, where the engine asks for so many bytes of input.

@@ -16,10 +16,9 @@ use crate::io::{self, Feed, IterSource};
 use crate::operators::read::read;
 use crate::runtime::coordinator::Outlet;
 use crate::runtime::graph::{Graph, Interleaving, OutletStep, Role};
-use crate::runtime::run::Run;
 use crate::runtime::snapshot::BOOKKEEPING;
 use crate::stream::add_step;
-use crate::{Location, Reject, Settings, Stopper, Stream, Summary};
+use crate::{Generator, Location, Reject, Settings, Stopper, Stream, Summary};
 
 /// A graph of streams, from its sources to its outputs.
 ///
@@ -61,7 +60,7 @@ impl Job {
         let earlier = self.locations.borrow().iter().filter(|&other| *other == location).count();
         let stream = location.read(self, self.format, self.settings.follow).unwrap_or_else(|error| {
             self.graph.borrow_mut().refuse(error);
-            self.read_from(io::nothing())
+            self.read_from(Generator::empty())
         });
         if earlier > 0 {
             if location == "-".into() {
@@ -124,6 +123,6 @@ impl Job {
             Some(Err(error)) => graph.borrow_mut().refuse(error),
             None => {}
         }
-        RunningJob::start(Run { job: name, graph: Arc::new(graph.take()), settings: Arc::new(settings), stopper })
+        RunningJob::start(name, graph.take(), settings, stopper)
     }
 }

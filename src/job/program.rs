@@ -1,7 +1,7 @@
 //! A job as a whole program: its log, its signals and its exit status.
 
 use std::fmt;
-use std::io::{Write, stderr};
+use std::io::{self, Write, stderr};
 use std::process::ExitCode;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -13,17 +13,19 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::terminal::{making_way, printable};
 use crate::{Job, Outcome, Stopper};
 
 impl Job {
     /// Runs the job as the whole program. Return its result from `main`.
     ///
     /// The log, and a closing summary or a one-line error, go to standard error; `SLUICEWAY_LOG` sets the level, unless
-    /// the program has its own `tracing` subscriber. Ctrl-C or SIGTERM stops the job cleanly, and a second one at once.
+    /// the program has its own `tracing` subscriber. A terminal also gets a progress bar or a status line. Ctrl-C or
+    /// SIGTERM stops the job cleanly, and a second one at once.
     pub fn main(mut self) -> ExitCode {
         self.settings.is_program = true;
         let level = std::env::var("SLUICEWAY_LOG").ok().and_then(|level| level.parse().ok());
-        let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO)).with_writer(stderr);
+        let log = tracing_subscriber::fmt().with_max_level(level.unwrap_or(LevelFilter::INFO)).with_writer(|| Log);
         let _ = log.log_internal_errors(false).event_format(Plain).try_init();
 
         let name = self.name.clone();
@@ -33,7 +35,7 @@ impl Job {
             Err(error) => (format!("error: {error}"), ExitCode::FAILURE),
         };
         // Unlike `eprintln`, this does not panic if standard error has been closed.
-        let _ = writeln!(stderr(), "{}", Printable(&line));
+        let _ = writeln!(stderr(), "{}", printable(&line));
         status
     }
 }
@@ -53,14 +55,16 @@ fn stop_on_signal(stopper: Stopper) -> Result<()> {
     std::thread::Builder::new().name("signals".to_owned()).spawn(listen).map(drop).map_err(failed)
 }
 
-/// Text that may quote the input, kept to one line and from steering the terminal.
-struct Printable<'a>(&'a str);
+/// Standard error, clear of the status line.
+struct Log;
 
-impl fmt::Display for Printable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") })
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        making_way(|| stderr().write_all(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -84,6 +88,6 @@ where
         };
         let mut message = String::new();
         cx.format_fields(Writer::new(&mut message), event)?;
-        writeln!(writer, "{label}: {}", Printable(&message))
+        writeln!(writer, "{label}: {}", printable(&message))
     }
 }

@@ -5,9 +5,10 @@ use std::task::{Context, Poll, Waker};
 use parking_lot::{Condvar, Mutex};
 use sluiceway_connector::{Error, Result};
 
+use crate::monitor::run_in_view;
 use crate::runtime::control::guarded;
-use crate::runtime::run::Run;
-use crate::{Stopper, Summary};
+use crate::runtime::graph::Graph;
+use crate::{Settings, Stopper, Summary};
 
 /// A job on threads of its own. [`join`](Self::join) it, or await it from any async runtime.
 ///
@@ -34,11 +35,12 @@ impl End {
 }
 
 impl RunningJob {
-    pub(super) fn start(run: Run) -> Self {
-        let (end, stopper) = (Arc::<End>::default(), run.stopper.clone());
-        let shared = Arc::clone(&end);
+    pub(super) fn start(name: String, graph: Graph, settings: Settings, stopper: Stopper) -> Self {
+        let end = Arc::<End>::default();
+        let (shared, stopping) = (Arc::clone(&end), stopper.clone());
+        let run = move || guarded(name.clone(), || run_in_view(name, graph, settings, stopping));
         let thread = std::thread::Builder::new().name("sluiceway".to_owned());
-        if let Err(cause) = thread.spawn(move || shared.reach(guarded(run.job.clone(), || run.execute()))) {
+        if let Err(cause) = thread.spawn(move || shared.reach(run())) {
             end.reach(Err(Error::lasting(format_args!("cannot start a thread: {cause}"))));
         }
         Self { end, stopper }

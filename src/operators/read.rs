@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sluiceway_connector::{Chunk, Decoded, Error, Source};
+use sluiceway_connector::{Chunk, Decoded, Error, Result, Source};
 
 use crate::Stream;
 use crate::runtime::batch::{Header, Progress};
@@ -35,7 +35,7 @@ pub(crate) fn read<T: Send + 'static>(graph: &Rc<RefCell<Graph>>, source: impl S
             let mut decoded = Decoded::default();
             loop {
                 let turn = turns.next().await;
-                let records = decode::<T>(&turn, number, site.worker(), &mut decoded);
+                let records = decode::<T>(&turn, number, site.worker(), &mut decoded)?;
                 let progress = if turn.round.ended[number] { Progress::ENDED } else { Progress::UNTIMED };
                 output.send(Header { turn, progress }.with(records));
             }
@@ -45,7 +45,7 @@ pub(crate) fn read<T: Send + 'static>(graph: &Rc<RefCell<Graph>>, source: impl S
     Stream::of(graph, step, 0)
 }
 
-fn decode<T: 'static>(turn: &Turn, source: usize, worker: usize, decoded: &mut Decoded<T>) -> Vec<Stamped<T>> {
+fn decode<T: 'static>(turn: &Turn, source: usize, worker: usize, decoded: &mut Decoded<T>) -> Result<Vec<Stamped<T>>> {
     let is_mine = |split: SplitId| split.parts().is_some_and(|(of, _)| of == source);
     let mut chunks: Vec<_> = turn.round.chunks.iter().filter(|it| it.worker == worker && is_mine(it.split)).collect();
     chunks.sort_by_key(|chunk| chunk.split);
@@ -58,8 +58,11 @@ fn decode<T: 'static>(turn: &Turn, source: usize, worker: usize, decoded: &mut D
         records.extend(values.map(|(nth, value)| (Stamp::read(chunk.split, decoded.indexes[nth]), value)));
         decoded.indexes.clear();
         for (index, cause) in decoded.bad.drain(..) {
-            turn.reject(&Stamp::read(chunk.split, index), cause, None);
+            match cause.downcast::<Error>() {
+                Ok(error) => return Err(*error),
+                Err(cause) => turn.reject(&Stamp::read(chunk.split, index), cause, None),
+            }
         }
     }
-    records
+    Ok(records)
 }

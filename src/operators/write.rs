@@ -2,11 +2,13 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::io::{self, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde_json::ser::{CompactFormatter, Formatter, Serializer};
 use sluiceway_connector::{Cause, Error, Result, Sink};
 
 use crate::runtime::batch::Batch;
@@ -118,7 +120,7 @@ impl<T: Send + 'static> Stream<T> {
 impl<K: Key, T: Serialize + Send + 'static> KeyedStream<K, T> {
     /// Writes the records with their keys, by which a broker keeps each key's records in order.
     ///
-    /// A key that is text is sent as it is. Any other, and empty text, is sent as JSON.
+    /// A key that is text or bytes is sent as it is. Any other, and empty text, is sent as JSON.
     pub fn write(self, location: impl Into<Location>) -> Written {
         self.write_keyed(location.into().sink())
     }
@@ -135,9 +137,10 @@ impl<K: Key, T: Serialize + Send + 'static> KeyedStream<K, T> {
 }
 
 fn key_text(key: &impl Serialize, out: &mut Vec<u8>) -> Result<(), Cause> {
-    serde_json::to_writer(&mut *out, key)?;
+    let mut is_bytes = false;
+    key.serialize(&mut Serializer::with_formatter(&mut *out, BareBytes(Some(&mut is_bytes))))?;
     // To a sink no bytes are no key, and such records have no order.
-    if out.starts_with(b"\"") && out != b"\"\"" {
+    if !is_bytes && out.starts_with(b"\"") && out != b"\"\"" {
         if out.contains(&b'\\') {
             *out = serde_json::from_slice::<String>(out)?.into_bytes();
         } else {
@@ -146,6 +149,27 @@ fn key_text(key: &impl Serialize, out: &mut Vec<u8>) -> Result<(), Cause> {
         }
     }
     Ok(())
+}
+
+/// Writes JSON, except that a value which is nothing but bytes stays so, and sets the flag.
+struct BareBytes<'a>(Option<&'a mut bool>);
+
+impl Formatter for BareBytes<'_> {
+    fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0 = None;
+        CompactFormatter.begin_array(out)
+    }
+
+    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0 = None;
+        CompactFormatter.begin_object(out)
+    }
+
+    fn write_byte_array<W: ?Sized + Write>(&mut self, out: &mut W, bytes: &[u8]) -> io::Result<()> {
+        let Some(is_bytes) = self.0.take() else { return CompactFormatter.write_byte_array(out, bytes) };
+        *is_bytes = true;
+        out.write_all(bytes)
+    }
 }
 
 fn encode<T: Serialize + 'static>(

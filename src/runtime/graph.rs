@@ -1,6 +1,7 @@
 //! The job as its author described it, and what follows from its shape.
 
-use std::collections::BTreeSet;
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ pub(crate) struct Graph {
     pub(crate) edges: Vec<Edge>,
     pub(crate) sources: Vec<SourceStep>,
     pub(crate) outlets: Vec<OutletStep>,
+    /// By edge, for those that are keyed: a `KeyLabel<T>`.
+    pub(crate) key_labels: BTreeMap<usize, Box<dyn Any + Send + Sync>>,
     /// The first thing wrong with the description. It is reported when the job is run.
     mistake: Option<Error>,
 }

@@ -5,6 +5,7 @@
 //!   the same step on other workers through the [`mesh`].
 //! - The [`coordinator`] takes finished rounds in order, writes their output and commits their checkpoints.
 //! - In a [`cluster`], the leader and the coordinator are in the first process, and the workers in all.
+//! - All of them post what they know for those who [`watch`].
 //!
 //! A record's [`stamp`] fixes its place in one order that depends on neither the workers nor the chunks.
 
@@ -23,4 +24,5 @@ pub(crate) mod run;
 pub(crate) mod seat;
 pub(crate) mod snapshot;
 pub(crate) mod stamp;
+pub(crate) mod watch;
 pub(crate) mod worker;

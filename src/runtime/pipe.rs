@@ -11,24 +11,31 @@ use std::task::Poll;
 
 use sluiceway_connector::Result;
 
-pub(crate) struct Pipe<M>(Rc<RefCell<VecDeque<M>>>);
+pub(crate) struct Pipe<M>(Rc<Shared<M>>);
+
+struct Shared<M> {
+    queue: RefCell<VecDeque<M>>,
+    tap: Option<Tap<M>>,
+}
+
+/// Is shown each message.
+type Tap<M> = Box<dyn Fn(&M)>;
 
 impl<M> Pipe<M> {
+    pub(crate) fn new(tap: Option<Tap<M>>) -> Self {
+        Self(Rc::new(Shared { queue: RefCell::default(), tap }))
+    }
+
     pub(crate) fn send(&self, message: M) {
+        self.0.tap.iter().for_each(|tap| tap(&message));
         // With no other end, as for a stream that the job never uses, keeping it would keep its round open.
         if Rc::strong_count(&self.0) > 1 {
-            self.0.borrow_mut().push_back(message);
+            self.0.queue.borrow_mut().push_back(message);
         }
     }
 
     pub(crate) async fn next(&self) -> M {
-        until(|| self.0.borrow_mut().pop_front()).await
-    }
-}
-
-impl<M> Default for Pipe<M> {
-    fn default() -> Self {
-        Self(Rc::default())
+        until(|| self.0.queue.borrow_mut().pop_front()).await
     }
 }
 
@@ -40,7 +47,7 @@ impl<M> Clone for Pipe<M> {
 
 /// A pipe's two ends.
 pub(crate) fn pipe<M>() -> (Pipe<M>, Pipe<M>) {
-    let pipe = Pipe::default();
+    let pipe = Pipe::new(None);
     (pipe.clone(), pipe)
 }
 

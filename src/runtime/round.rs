@@ -13,6 +13,7 @@ use sluiceway_checkpoint::{Segment, StepSnapshot};
 use sluiceway_connector::{RawChunk, Timestamp};
 
 use super::stamp::{Order, Origin, SplitId, Stamp};
+use super::watch::Measures;
 use crate::summary::Counts;
 
 pub(crate) struct Round {
@@ -65,7 +66,7 @@ pub(crate) struct Assignment {
     pub(crate) typed: Box<dyn Any + Send + Sync>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum SplitStatus {
     Active,
     Idle,
@@ -128,6 +129,8 @@ pub(crate) struct Report {
     pub(crate) warnings: Vec<(Order, String)>,
     pub(crate) snapshots: BTreeMap<String, StepSnapshot>,
     pub(crate) feedback: Feedback,
+    /// If the job is watched.
+    pub(crate) measures: Option<Measures>,
 }
 
 impl Report {

@@ -17,9 +17,10 @@ use super::leader::{Inputs, Leader, Rounds, Schedule};
 use super::mesh::{Peer, Workers, start_workers};
 use super::round::{CheckpointStart, Report, Round};
 use super::seat::Seat;
+use super::watch::{Activity, Board, InputView, Pulse};
 use super::{snapshot, worker};
 use crate::Settings;
-use crate::state::spill::prepare_scratch;
+use crate::state::spill::{Budget, prepare_scratch};
 use crate::summary::{Counts, Outcome, Summary};
 
 /// What the threads of one attempt share.
@@ -31,6 +32,9 @@ pub(crate) struct Attempt {
     pub(crate) rounds: Arc<dyn Rounds>,
     /// Let go once every step has read its state, so that its files can be cleaned up.
     pub(crate) restored: Mutex<Option<Arc<Restored>>>,
+    pub(crate) board: Arc<Board>,
+    /// Present if the job is watched, here or in process 0.
+    pub(crate) activity: Option<Activity>,
     finished_rounds: Sender<Arc<Round>>,
 }
 
@@ -42,10 +46,20 @@ impl Attempt {
         control: &Arc<Control>,
         rounds: Arc<dyn Rounds>,
         restored: Option<Arc<Restored>>,
+        is_watched: bool,
     ) -> (Arc<Self>, Receiver<Arc<Round>>) {
         let (graph, settings, control) = (Arc::clone(&run.graph), Arc::clone(&run.settings), Arc::clone(control));
         let (restored, (finished_rounds, finished)) = (Mutex::new(restored), channel());
-        (Arc::new(Self { graph, settings, seat, control, rounds, restored, finished_rounds }), finished)
+        let (board, activity) = (Arc::clone(&run.board), is_watched.then(|| Activity::new(seat.threads)));
+        (
+            Arc::new(Self { graph, settings, seat, control, rounds, restored, board, activity, finished_rounds }),
+            finished,
+        )
+    }
+
+    pub(crate) fn pulse(&self, inputs: InputView) -> Pulse {
+        let occupied = self.activity.as_ref().and_then(Activity::longest);
+        Pulse { inputs, occupied, is_restoring: self.restored.lock().is_some() }
     }
 
     pub(crate) fn start_workers(self: &Arc<Self>, peers: Vec<Peer>) -> Result<Workers> {
@@ -74,20 +88,21 @@ pub(crate) struct Run {
     pub(crate) graph: Arc<Graph>,
     pub(crate) settings: Arc<Settings>,
     pub(crate) stopper: Stopper,
+    pub(crate) board: Arc<Board>,
 }
 
 impl Run {
-    pub(crate) fn execute(self) -> Result<Summary> {
+    pub(crate) fn execute(&self) -> Result<Summary> {
         let started = Instant::now();
         self.settings.check()?;
         self.graph.check(self.settings.checkpoints.is_some())?;
         Sinks::check_paths(&self.graph, &self.settings)?;
         prepare_scratch(&self.settings)?;
-        let mut summary = match cluster::enrol(&self)? {
+        let mut summary = match cluster::enrol(self)? {
             None => self.lead(None),
-            Some(member) if member.roster().process > 0 => cluster::follow(&self, &member),
+            Some(member) if member.roster().process > 0 => cluster::follow(self, &member),
             Some(member) => {
-                let mut crew = Crew::new(member);
+                let mut crew = Crew::new(member, Arc::clone(&self.board));
                 let outcome = self.lead(Some(&mut crew));
                 crew.dismiss(&outcome);
                 outcome
@@ -116,6 +131,7 @@ impl Run {
 
     fn open_checkpoints(&self) -> Result<Option<Checkpoints>> {
         let Some(location) = self.settings.checkpoints.clone() else { return Ok(None) };
+        self.board.awaits("its checkpoints to open");
         let start_from = self.settings.start_from.clone();
         let conditions = Conditions {
             fits: &|checkpoint| snapshot::check_fit(&self.graph, checkpoint, &self.settings.drop_state),
@@ -126,7 +142,7 @@ impl Run {
             tracing::info!("resuming from checkpoint {}", restored.number());
             snapshot::warn_of_dropped(&self.graph, &restored);
         }
-        Ok(Some(checkpoints))
+        Ok(Some(checkpoints.within(Budget::of(&self.settings).checkpoints)))
     }
 
     fn attempt_until_done(
@@ -144,7 +160,7 @@ impl Run {
             drop(restored);
             if let Some(checkpoints) = checkpoints.as_deref_mut().filter(|_| is_finished) {
                 if sinks.is_none() {
-                    Sinks::prepare(&self.graph, &self.settings, Some(checkpoints))?;
+                    Sinks::prepare(self, Some(checkpoints))?;
                 }
                 checkpoints.recover(&|| self.stopper.is_overdue())?;
                 return Ok(Summary::new(if has_run { Outcome::Finished } else { Outcome::AlreadyFinished }, counts));
@@ -162,6 +178,7 @@ impl Run {
                         return Err(error);
                     }
                     tracing::warn!("{error}; starting again from the last checkpoint");
+                    self.board.restarts(&error);
                     crew.iter_mut().for_each(|crew| crew.disband(&error));
                     if started.elapsed() > healthy_after {
                         backoff = Backoff::default();
@@ -181,17 +198,19 @@ impl Run {
         sinks: &mut Option<Sinks>,
         has_run: &mut bool,
     ) -> Result<Summary> {
-        let Self { graph, settings, stopper, .. } = self;
+        let Self { graph, settings, stopper, board, .. } = self;
         let control = Control::new(seat.threads);
         let waker = Waker::from(Arc::clone(&control));
         stopper.wakes(waker.clone());
         let restored = checkpoints.as_deref().and_then(Checkpoints::restored);
         let counts = snapshot::counts(restored.as_deref())?;
         let positions = snapshot::positions(graph, restored.as_deref());
+        board.awaits("its inputs to open");
         let mut inputs = Inputs::open(graph, &self.job, settings, positions, seat, &waker)?;
+        board.awaits("its outputs to open");
         let sinks = match sinks {
             Some(sinks) => sinks,
-            None => sinks.insert(Sinks::prepare(graph, settings, checkpoints.as_deref_mut())?),
+            None => sinks.insert(Sinks::prepare(self, checkpoints.as_deref_mut())?),
         };
         if let Some(checkpoints) = checkpoints.as_deref_mut() {
             let give_up = || !*has_run || stopper.is_overdue();
@@ -215,10 +234,14 @@ impl Run {
         let (pace, clock) = (self.pace(sinks), settings.clock.clone());
         let leader =
             Arc::new(Leader::new(inputs, schedule, pace, clock, followers, Arc::clone(&control), stopper.clone()));
-        let (attempt, rounds) = Attempt::new(self, seat, &control, Arc::clone(&leader) as _, restored);
+        let (attempt, rounds) =
+            Attempt::new(self, seat, &control, Arc::clone(&leader) as _, restored, board.is_watched);
         crew.map(|crew| crew.listen(&attempt, &leader)).transpose()?;
         let workers = attempt.start_workers(peers)?;
+        let probed = (Arc::clone(&attempt), Arc::clone(&leader));
+        let probing = board.runs(&counts, move || probed.1.view().map(|(inputs, flow)| (probed.0.pulse(inputs), flow)));
         let summary = coordinator::coordinate(&attempt, &leader, &rounds, outlets, checkpoints, stopper, counts);
+        drop(probing);
         drop(workers);
         summary
     }

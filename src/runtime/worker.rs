@@ -19,6 +19,7 @@ use super::pipe::{Pipe, pipe};
 use super::round::Turn;
 use super::run::Attempt;
 use super::stamp::just_after;
+use super::watch::{KeyLabel, Meter};
 use crate::Settings;
 use crate::state::Keeping;
 use crate::state::spill::Ledger;
@@ -36,6 +37,7 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
         edges: RefCell::new(attempt.graph.edges.iter().map(|_| None).collect()),
         sources: RefCell::default(),
         ledger: Ledger::new(&attempt.settings),
+        meter: attempt.activity.as_ref().map(|_| Rc::new(Meter::new(&attempt.graph, index, thread))),
     });
     let site = |step| Site { worker: Rc::clone(&worker), step, keeping: RefCell::default() };
     let mut tasks: Vec<Task> = attempt.graph.steps.iter().enumerate().map(|(n, step)| (step.start)(site(n))).collect();
@@ -46,12 +48,17 @@ pub(crate) fn work(attempt: &Arc<Attempt>, mesh: Mesh) -> Result<()> {
     while attempt.control.failure().is_none() {
         worker.mesh.borrow_mut().refresh();
         for (step, task) in tasks.iter_mut().enumerate() {
-            guarded(attempt.graph.name(step), || match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            let mut poll = || match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(outcome) => outcome,
                 Poll::Pending => Ok(()),
+            };
+            guarded(attempt.graph.name(step), || match worker.meter.as_ref().zip(attempt.activity.as_ref()) {
+                Some((meter, activity)) => meter.time(step, activity, poll),
+                None => poll(),
             })?;
         }
         while let Some(turn) = turns.pop_front_if(|turn| Rc::strong_count(turn) == 1) {
+            turn.report().measures = worker.meter.as_ref().map(|meter| meter.take());
             attempt.hand_in(&turn.round, std::mem::take(&mut turn.report()));
             if turn.round.last.is_some() {
                 // Peers may still wait for this worker's messages, but all of those have been sent.
@@ -85,6 +92,7 @@ struct Worker {
     edges: RefCell<Vec<Option<Box<dyn Any>>>>,
     sources: RefCell<Vec<Pipe<Rc<Turn>>>>,
     ledger: Rc<Ledger>,
+    meter: Option<Rc<Meter>>,
 }
 
 /// Where a step runs: its place in the graph, on one worker.
@@ -115,6 +123,10 @@ impl Site {
 
     pub(crate) fn ledger(&self) -> &Rc<Ledger> {
         &self.worker.ledger
+    }
+
+    pub(crate) fn meter(&self) -> Option<&Rc<Meter>> {
+        self.worker.meter.as_ref()
     }
 
     pub(crate) fn graph(&self) -> &Graph {
@@ -174,7 +186,12 @@ impl Site {
 
     fn edge<T: 'static>(&self, edge: usize) -> Pipe<Batch<T>> {
         let mut edges = self.worker.edges.borrow_mut();
-        let pipe = edges[edge].get_or_insert_with(|| Box::new(Pipe::<Batch<T>>::default()));
+        let pipe = edges[edge].get_or_insert_with(|| {
+            let label = self.graph().key_labels.get(&edge).and_then(|label| label.downcast_ref::<KeyLabel<T>>());
+            Box::new(Pipe::<Batch<T>>::new(
+                self.meter().map(|it| Box::new(Rc::clone(it).tap(edge, label.cloned())) as _),
+            ))
+        });
         pipe.downcast_ref::<Pipe<Batch<T>>>().expect("an edge carries one type").clone()
     }
 }

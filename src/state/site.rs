@@ -84,7 +84,11 @@ impl Site {
             let snapshot: &mut StepSnapshot = report.snapshots.entry(self.name().to_owned()).or_default();
             snapshot.tables.insert(TABLE.to_owned(), changes);
         }
-        if turn.round.last.is_none() { self.keep_within_budget(table) } else { Ok(()) }
+        if turn.round.last.is_none() {
+            self.keep_within_budget(table)?;
+        }
+        self.meter().inspect(|meter| meter.state_takes(self.step, self.keeping.borrow().account.bytes()));
+        Ok(())
     }
 
     /// All since the last checkpoint, and how many entries the table has.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use parking_lot::Mutex;
-use sluiceway_connector::{Error, Result, Share, Sharing, SourceContext, SourceInfo, Split};
+use sluiceway_connector::{Backlog, Error, Result, Share, Sharing, SourceContext, SourceInfo, Split};
 
 use crate::runtime::graph::Graph;
 use crate::runtime::leader::{AnyRead, AnyReader, AnySource};
@@ -81,6 +81,10 @@ impl AnySource for Rationed<Arc<dyn AnySource>> {
 }
 
 impl AnyReader for Rationed<Box<dyn AnyReader>> {
+    fn backlog(&self, _: usize) -> Option<Backlog> {
+        None
+    }
+
     fn splits(&mut self) -> Result<&[Split]> {
         self.0.splits()
     }

@@ -3,6 +3,7 @@
 mod changes;
 mod checkpoints;
 mod cluster;
+mod inspect;
 mod many_keys;
 mod random;
 mod refusals;
@@ -11,4 +12,5 @@ mod running;
 mod sketches;
 mod support;
 mod wall_clock;
+mod watching;
 mod watermarks;

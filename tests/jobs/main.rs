@@ -12,3 +12,4 @@ mod memory;
 mod namespaces;
 mod stopping;
 mod stored;
+mod terminal;

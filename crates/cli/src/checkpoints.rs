@@ -1,15 +1,24 @@
 //! `sluiceway checkpoints`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
+use bytesize::ByteSize;
 use clap::Subcommand;
+use sluiceway::inspect::State;
 use sluiceway_checkpoint::{Location, Summary};
 
-use crate::Result;
+use crate::{Result, positions};
 
-/// List, verify or keep a job's checkpoints, without disturbing it if it is running.
+const EXAMPLES: &str = "Examples:
+  sluiceway checkpoints state/
+  sluiceway checkpoints s3://jobs/clicks verify
+  sluiceway checkpoints state/ keep before-upgrade
+  sluiceway checkpoints state/ state dedup --kept before-upgrade";
+
+/// Lists, verifies, prints or keeps a job's checkpoints, without disturbing it if it is running
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The job's checkpoint location: a folder, or s3://BUCKET/PATH.
     #[arg(value_name = "URI")]
@@ -20,10 +29,18 @@ pub(crate) struct Args {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Show the newest checkpoint and the kept ones, with their steps and sinks (the default).
+    /// Show the newest checkpoint and the kept ones, with their steps, source positions and sinks (the default).
     List,
     /// Read them all through, and check every checksum.
     Verify,
+    /// Print a step's state as JSON Lines, with an object for each key.
+    State {
+        /// The step's name, as `list` shows it.
+        step: String,
+        /// Read this kept checkpoint, in place of the newest.
+        #[arg(long, value_name = "NAME")]
+        kept: Option<String>,
+    },
     /// Keep the newest checkpoint under a name, safe from clean-up.
     Keep {
         /// Up to 64 letters, digits, dots, hyphens and underscores.
@@ -47,9 +64,10 @@ pub(crate) fn run(args: &Args, out: &mut dyn Write) -> Result {
             let newest = location.newest().transpose().map(|_| location.verify());
             let kept = location.kept()?.into_iter().map(|(name, _)| (name.clone(), location.verify_kept(&name)));
             report(&args.location, newest, kept, out, |summary, out| {
-                writeln!(out, "checkpoint {} is sound ({} of state)", summary.number, size(state_bytes(summary)))
+                writeln!(out, "checkpoint {} is sound ({} of state)", summary.number, state_size(summary))
             })
         }
+        Action::State { step, kept } => print_state(&args.location, kept.as_deref(), step, out),
         Action::Keep { name } => {
             let number = location.keep(name)?.number;
             Ok(writeln!(out, "kept checkpoint {number} as {}#{name}", args.location)?)
@@ -59,6 +77,16 @@ pub(crate) fn run(args: &Args, out: &mut dyn Write) -> Result {
             Ok(writeln!(out, "forgot {}#{name}", args.location)?)
         }
     }
+}
+
+fn print_state(location: &str, kept: Option<&str>, step: &str, out: &mut dyn Write) -> Result {
+    let (mut out, mut failure) = (BufWriter::new(out), None);
+    let printed = State { location, kept, step, spell: &sluiceway_sql::stored_row }
+        .each(&mut |line| writeln!(out, "{line}").map_err(|cause| sluiceway::Error::lasting(failure.insert(cause))));
+    // A closed pipe must be told from other failures.
+    failure.map_or(Ok(()), Err)?;
+    printed?;
+    Ok(out.flush()?)
 }
 
 /// Shows every checkpoint before it fails for any, since a sound one is the way out of a damaged one.
@@ -91,7 +119,7 @@ fn report<E: Display>(
 
 fn describe(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let Summary { job, number, steps, sinks, .. } = summary;
-    write!(out, "checkpoint {number} of {job}, {} of state", size(state_bytes(summary)))?;
+    write!(out, "checkpoint {number} of {job}, {} of state", state_size(summary))?;
     if let Some(origin) = &summary.started_from {
         write!(out, ", started from {origin}")?;
     }
@@ -105,9 +133,12 @@ fn describe(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             "  step {:width$}  {:>10} entries  {:>10}  {}",
             step.name,
             step.entries,
-            size(step.bytes),
+            ByteSize(step.bytes).to_string(),
             step.shape
         )?;
+        if step.shape.starts_with("reading ") {
+            positions::describe(&step.value).iter().try_for_each(|line| writeln!(out, "       {line}"))?;
+        }
     }
     for sink in sinks {
         let progress = match sink.published {
@@ -119,17 +150,6 @@ fn describe(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-fn state_bytes(summary: &Summary) -> u64 {
-    summary.steps.iter().map(|step| step.bytes).sum()
-}
-
-fn size(bytes: u64) -> String {
-    match bytes.max(1).ilog(1024).min(4) {
-        0 => format!("{bytes} B"),
-        power => format!(
-            "{:.1} {}",
-            bytes as f64 / 1024_f64.powi(power as i32),
-            ["KiB", "MiB", "GiB", "TiB"][power as usize - 1]
-        ),
-    }
+fn state_size(summary: &Summary) -> ByteSize {
+    ByteSize(summary.steps.iter().map(|step| step.bytes).sum())
 }

@@ -4,16 +4,23 @@ use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::ValueHint;
 use sluiceway::Settings;
 use sluiceway_sql::{Output, Place, Session};
 
 use crate::Result;
 
+const EXAMPLES: &str = "Examples:
+  sluiceway run -c \"SELECT behavior, COUNT(*) FROM 'actions.jsonl' GROUP BY behavior\"
+  sluiceway run job.sql --checkpoints state/ --rejects rejects.jsonl --web
+  sluiceway run tables.sql -c 'EXPLAIN SELECT COUNT(*) FROM orders'";
+
 /// Runs a script of Flink SQL
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The script's file. Without its extension, it names the job
-    #[arg(required_unless_present = "command")]
+    #[arg(required_unless_present = "command", value_hint = ValueHint::FilePath)]
     script: Option<PathBuf>,
 
     /// The script itself, or what follows the file's. In it, a file's name in single quotes is a table
@@ -28,7 +35,7 @@ pub(crate) struct Args {
     settings: Settings,
 }
 
-pub(crate) fn run(Args { script, command, changelog, settings }: Args) -> Result<ExitCode> {
+pub(crate) fn run(Args { script, command, changelog, mut settings }: Args) -> Result<ExitCode> {
     if settings.out_of_orderness.is_some() {
         return Err("a script states its disorder with WATERMARK, not --out-of-orderness".into());
     } else if settings.follow {
@@ -51,6 +58,7 @@ pub(crate) fn run(Args { script, command, changelog, settings }: Args) -> Result
         false if stdout().is_terminal() && settings.checkpoints.is_none() => Output::Table,
         false => Output::Rows,
     };
+    settings.no_progress |= output == Output::Table && session.has_select();
     let name = script.as_deref().and_then(|path| path.file_stem()?.to_str()).unwrap_or("sql");
     let job = session.job(name, settings);
     let only_text = if let [text] = texts[..] { text } else { "" };

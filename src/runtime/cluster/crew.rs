@@ -15,10 +15,12 @@ use crate::runtime::leader::{Inputs, Leader};
 use crate::runtime::mesh::Peer;
 use crate::runtime::run::Attempt;
 use crate::runtime::seat::Seat;
+use crate::runtime::watch::Board;
 use crate::summary::Summary;
 
 pub(crate) struct Crew {
     member: Member,
+    board: Arc<Board>,
     /// Absent between attempts.
     gathering: Option<Gathering>,
 }
@@ -37,8 +39,8 @@ struct Gathering {
 }
 
 impl Crew {
-    pub(crate) fn new(member: Member) -> Self {
-        Self { member, gathering: None }
+    pub(crate) fn new(member: Member, board: Arc<Board>) -> Self {
+        Self { member, board, gathering: None }
     }
 
     /// Waits until every follower is there, unless the job is stopped first.
@@ -51,9 +53,12 @@ impl Crew {
                 self.gathering = Some(self.take_visitors()?);
             } else if stopper.is_requested() {
                 return Ok(None);
-            } else if reminder.is_due() {
-                let names: Vec<_> = absent.into_iter().map(|process| roster.name(process)).collect();
-                tracing::info!("waiting for {}", names.join(" and "));
+            } else {
+                let names = Vec::from_iter(absent.into_iter().map(|process| roster.name(process))).join(" and ");
+                if reminder.is_due() {
+                    tracing::info!("waiting for {names}");
+                }
+                self.board.awaits(names);
             }
         }
         let share = Share { process: 0, processes: roster.hosts.len() };
@@ -90,9 +95,11 @@ impl Crew {
             threads,
             checkpoint: checkpoint.map(Into::into),
             positions,
+            is_watched: self.board.is_watched,
         }));
         let peers = meet_peers(&self.member, attempt, &mut gathering.peers)?;
         let names = peers.iter().map(|peer| peer.name.clone());
+        self.board.meets(names.clone());
         let followers;
         (followers, gathering.listeners) = Followers::new(names.zip(gathering.senders.clone()), inputs.shares_splits());
         tracing::info!("all {} processes are running", peers.len() + 1);

@@ -28,7 +28,10 @@ pub(crate) fn follow(run: &Run, member: &Member) -> Result<Summary> {
         };
         match verdict {
             Verdict::End(end) => return end.map(|(outcome, counts)| Summary::new(outcome, counts)),
-            Verdict::Again(why) => tracing::warn!("{why}; waiting to start again"),
+            Verdict::Again(why) => {
+                tracing::warn!("{why}; waiting to start again");
+                run.board.restarts(&why);
+            }
         }
     }
 }
@@ -44,6 +47,7 @@ impl Follower<'_> {
     /// Dials process 0 until it answers, or there is no more need.
     fn join(&mut self) -> Result<Result<Link, Summary>> {
         let (since, mut reminder, mut next_look) = (Instant::now(), Reminder::new(), Instant::now());
+        self.run.board.awaits(self.member.roster().name(0));
         while !self.run.stopper.is_requested() {
             let error = match self.member.dial(0, Purpose::Control) {
                 Ok(link) => return Ok(Ok(link)).inspect(|_| self.has_joined = true),
@@ -77,6 +81,7 @@ impl Follower<'_> {
         let (control, mut links) = (Control::new(start.threads), vec![sender.clone()]);
         let started = guarded(&self.run.job, || self.start(start, &control, &mut links));
         let service = started.as_ref().map(|(service, _)| service).inspect_err(|&it| control.fail(it.clone())).ok();
+        let _probing = self.run.board.runs(&Counts::default(), || Some(Default::default()));
         // One thread only receives and the other only sends, so neither end can block the other for good.
         let verdict = std::thread::scope(|threads| {
             let obeying = threads.spawn(|| {

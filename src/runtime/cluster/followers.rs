@@ -147,6 +147,7 @@ impl Listener {
             }
             Note::Originals(found) => drop(self.originals.send(found)),
             Note::Block(bytes) => drop(self.blocks.send(bytes.into_vec())),
+            Note::Pulse(pulse) => attempt.board.hears(&self.name, pulse),
             Note::Stop => {
                 tracing::info!("stopping, as {} was asked to", self.name);
                 leader.stop();

@@ -11,6 +11,7 @@ use crate::runtime::coordinator::Encoded;
 use crate::runtime::leader::{Positions, Repeat};
 use crate::runtime::round::{Ending, Originals, Report};
 use crate::runtime::stamp::{NO_TIME, Origin, SplitId, Stamp};
+use crate::runtime::watch::Pulse;
 use crate::summary::{Counts, Outcome};
 
 /// From process 0. The first is a start or a verdict, and the last a verdict.
@@ -38,6 +39,7 @@ pub(super) struct Start {
     /// The description of the checkpoint to restore.
     pub(super) checkpoint: Option<ByteBuf>,
     pub(super) positions: Positions,
+    pub(super) is_watched: bool,
 }
 
 /// A round, without its input.
@@ -74,6 +76,7 @@ pub(super) enum Note {
     },
     Originals(Originals),
     Block(ByteBuf),
+    Pulse(Pulse),
     Stop,
     Failed(Error),
 }

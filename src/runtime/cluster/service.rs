@@ -19,6 +19,7 @@ use crate::runtime::leader::{Inputs, Queues};
 use crate::runtime::round::{Report, Round};
 use crate::runtime::run::{Attempt, Run};
 use crate::runtime::seat::Seat;
+use crate::runtime::watch::PULSE;
 
 pub(super) struct Service {
     pub(super) attempt: Arc<Attempt>,
@@ -47,13 +48,14 @@ impl Wake for WakeReporter {
 impl Service {
     /// To be called on the thread that will [`report`](Self::report).
     pub(super) fn open(run: &Run, seat: Seat, start: Start, control: &Arc<Control>) -> Result<Self> {
-        let Run { job, graph, settings, stopper } = run;
+        let Run { job, graph, settings, stopper, .. } = run;
         let checkpoint = settings.checkpoints.as_ref().zip(start.checkpoint);
         let restored = checkpoint.map(|(location, description)| Restored::open(location, &description)).transpose()?;
         let (bell, queues) = (Bell::for_this_thread(), Arc::new(Queues::new(seat.threads)));
         let inputs = Inputs::open(graph, job, settings, start.positions, seat, &Waker::from(Arc::clone(&bell)))?;
         stopper.wakes(Waker::from(Arc::new(WakeReporter(Arc::clone(control)))));
-        let (attempt, finished) = Attempt::new(run, seat, control, Arc::clone(&queues) as _, restored.map(Arc::new));
+        let (attempt, finished) =
+            Attempt::new(run, seat, control, Arc::clone(&queues) as _, restored.map(Arc::new), start.is_watched);
         let (finished, share) = (Mutex::new(finished), Mutex::new(InputShare::new(inputs, bell)));
         Ok(Self { attempt, queues, finished, share, questions: Mutex::default(), lent: Mutex::default() })
     }
@@ -78,12 +80,15 @@ impl Service {
     /// Tells process 0 all that it needs to know, until the attempt is over.
     pub(super) fn report(&self, stopper: &Stopper, to: &Sender) -> Result<()> {
         let (control, finished, mut stop) = (&self.attempt.control, self.finished.lock(), Some(Note::Stop));
+        let mut next_pulse = self.attempt.activity.as_ref().map(|_| Instant::now());
         while control.failure().is_none() {
             let note = self.answer()?.or_else(|| stop.take_if(|_| stopper.is_requested()));
+            let note = note.or_else(|| self.pulse_if_due(next_pulse.as_mut()?));
             let envelope = match note.map_or_else(|| self.share.lock().news(), Ok) {
                 Ok(note) => note.into(),
                 Err(_) if let Ok(round) = finished.try_recv() => self.finish(&round)?,
                 Err(until) => {
+                    let until = until.into_iter().chain(next_pulse).min();
                     until.map_or_else(std::thread::park, |it| std::thread::park_timeout(it - Instant::now()));
                     continue;
                 }
@@ -92,6 +97,13 @@ impl Service {
             control.count_remote_messages(1);
         }
         Ok(())
+    }
+
+    fn pulse_if_due(&self, due: &mut Instant) -> Option<Note> {
+        (*due <= Instant::now()).then(|| {
+            *due = Instant::now() + PULSE;
+            Note::Pulse(self.attempt.pulse(self.share.lock().view()))
+        })
     }
 
     fn answer(&self) -> Result<Option<Note>> {

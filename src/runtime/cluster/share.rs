@@ -13,6 +13,7 @@ use super::messages::{Intake, Note, Plan};
 use crate::runtime::leader::{Inputs, MAX_ROUNDS_IN_FLIGHT, Reading};
 use crate::runtime::round::{CheckpointStart, Originals, Round, SplitStatus};
 use crate::runtime::stamp::{Origin, SplitId};
+use crate::runtime::watch::InputView;
 
 /// What a follower's sources wake.
 pub(super) struct Bell {
@@ -86,6 +87,10 @@ impl InputShare {
 
     pub(super) fn checkpoint_completed(&mut self, number: u64) -> Result<()> {
         self.inputs.checkpoint_completed(number)
+    }
+
+    pub(super) fn view(&self) -> InputView {
+        self.inputs.view()
     }
 
     pub(super) fn originals(&self, round: u64, wanted: &BTreeSet<Origin>) -> Originals {

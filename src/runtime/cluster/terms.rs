@@ -17,8 +17,17 @@ const SECRET_VARIABLE: &str = "SLUICEWAY_CLUSTER_SECRET";
 /// Whoever has recorded a handshake can try guesses at leisure.
 const SHORT_SECRET: usize = 16;
 /// The flags that may differ between processes.
-const OWN_FLAGS: &[&str] =
-    &["--process", "--listen", "--hosts", "--parallelism", "--memory", "--scratch", "--checkpoints"];
+const OWN_FLAGS: &[&str] = &[
+    "--process",
+    "--listen",
+    "--hosts",
+    "--parallelism",
+    "--memory",
+    "--scratch",
+    "--checkpoints",
+    "--web",
+    "--no-progress",
+];
 
 /// Starts to listen for the job's other processes, if its settings make it one of a cluster.
 pub(crate) fn enrol(run: &Run) -> Result<Option<Member>> {

@@ -7,6 +7,7 @@ mod sinks;
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Instant;
 
 use sluiceway_checkpoint::{Checkpoints, Snapshot};
 use sluiceway_connector::{ErrorKind, Result};
@@ -21,6 +22,7 @@ use super::round::{CheckpointStart, Ending, Report, Round};
 use super::run::Attempt;
 use super::snapshot;
 use crate::summary::{Counts, Outcome, Summary};
+use crate::terminal;
 
 /// Returns when the last round is written and committed, or the attempt has failed.
 pub(crate) fn coordinate(
@@ -34,7 +36,9 @@ pub(crate) fn coordinate(
 ) -> Result<Summary> {
     let control = &attempt.control;
     let (commits, snapshots) = channel();
-    let mut coordinator = Coordinator { attempt, leader, outlets, commits, counts, rejects: Rejects::default() };
+    let on_terminal = attempt.graph.outlets.iter().map(|entry| entry.outlet.may_reach_terminal()).collect();
+    let mut coordinator =
+        Coordinator { attempt, leader, outlets, on_terminal, commits, counts, rejects: Rejects::default() };
     let mut ending = None;
     let counts = std::thread::scope(|threads| {
         if let Some(checkpoints) = checkpoints {
@@ -72,7 +76,9 @@ fn commit(
 ) -> Result<()> {
     let give_up = || attempt.control.failure().is_some() || stopper.is_overdue();
     for (number, snapshot) in snapshots {
-        let stats = checkpoints.commit(snapshot, &give_up)?;
+        let (board, start) = (&attempt.board, Instant::now());
+        let stats = board.commits.pass(|| checkpoints.commit(snapshot, &give_up))?;
+        checkpoints.restored().inspect(|newest| board.checkpoint_completed(stats, start.elapsed(), newest));
         tracing::debug!(number = stats.number, bytes = stats.bytes, "checkpoint completed");
         leader.checkpoint_completed(number)?;
     }
@@ -83,6 +89,8 @@ struct Coordinator<'a> {
     attempt: &'a Attempt,
     leader: &'a Leader,
     outlets: Vec<OpenOutlet>,
+    /// By outlet.
+    on_terminal: Vec<bool>,
     commits: Sender<(u64, Snapshot)>,
     counts: Counts,
     rejects: Rejects,
@@ -90,25 +98,26 @@ struct Coordinator<'a> {
 
 impl Coordinator<'_> {
     fn finish(&mut self, round: &Round) -> Result<()> {
-        let (Attempt { graph, restored, .. }, leader) = (self.attempt, self.leader);
+        let (Attempt { graph, restored, board, .. }, leader) = (self.attempt, self.leader);
         restored.lock().take();
-        let mut reports = std::mem::take(&mut *round.reports.lock());
-        reports.iter().for_each(|report| self.counts += &report.counts);
+        let (mut reports, mut counts) = (std::mem::take(&mut *round.reports.lock()), Counts::default());
+        reports.iter().for_each(|report| counts += &report.counts);
 
         let mut parts: Vec<Vec<Box<dyn Any + Send>>> = self.outlets.iter().map(|_| Vec::new()).collect();
         for (outlet, part) in reports.iter_mut().flat_map(|report| report.deliveries.drain(..)) {
             parts[outlet].push(part);
         }
-        let verdict = self.rejects.review(graph, leader, round, &mut reports, &mut self.counts, &mut parts)?;
+        let verdict = self.rejects.review(self.attempt, leader, round, &mut reports, &mut counts, &mut parts)?;
         let stop_at = verdict.as_ref().map(|(order, _)| order);
-        for ((outlet, parts), entry) in self.outlets.iter_mut().zip(parts).zip(&graph.outlets) {
-            let written = guarded(graph.name(entry.step), || outlet.deliver(parts, stop_at))?;
-            if !matches!(entry.outlet, Outlet::Rejects(_)) {
-                self.counts.written += written;
+        for (outlet, parts) in parts.into_iter().enumerate().filter(|(_, parts)| !parts.is_empty()) {
+            let written = self.use_outlet(outlet, |outlet| outlet.deliver(parts, stop_at))?;
+            if !matches!(graph.outlets[outlet].outlet, Outlet::Rejects(_)) {
+                counts.written += written;
             }
         }
+        self.counts += &counts;
         if round.checkpoint.is_some() || round.last.is_some() || verdict.is_some() {
-            self.outlets.iter_mut().try_for_each(OpenOutlet::flush)?;
+            (0..self.outlets.len()).try_for_each(|outlet| self.use_outlet(outlet, OpenOutlet::flush))?;
         }
         if let Some((_, error)) = verdict {
             return Err(error);
@@ -117,9 +126,24 @@ impl Coordinator<'_> {
             let start = leader.followers.complete(graph, start)?;
             self.checkpoint(&start, &mut reports, round.last == Some(Ending::Finished))?;
         }
+        if board.is_watched {
+            board.round_finished(&mut reports, &counts, self.outlets.iter().map(OpenOutlet::pending_records).sum());
+        }
         let feedback: Vec<_> = reports.into_iter().map(|report| report.feedback).collect();
         leader.round_finished(round, &feedback, self.outlets.iter().map(OpenOutlet::pending_bytes).sum());
         Ok(())
+    }
+
+    fn use_outlet<T>(&mut self, number: usize, call: impl FnOnce(&mut OpenOutlet) -> Result<T>) -> Result<T> {
+        let (Attempt { graph, board, .. }, outlet) = (self.attempt, &mut self.outlets[number]);
+        // The gate of one whose output waits belongs to the checkpoint thread.
+        let is_at_once = !matches!(outlet, OpenOutlet::Pending(_));
+        let call = || guarded(graph.name(graph.outlets[number].step), || call(outlet));
+        match is_at_once {
+            true if self.on_terminal[number] => board.outlets[number].pass(|| terminal::making_way(call)),
+            true => board.outlets[number].pass(call),
+            false => call(),
+        }
     }
 
     fn checkpoint(&mut self, start: &CheckpointStart, reports: &mut [Report], finished: bool) -> Result<()> {

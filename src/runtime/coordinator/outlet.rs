@@ -1,6 +1,7 @@
 //! The ends of a job, where the workers' results become one sequence again.
 
 use std::any::Any;
+use std::io::IsTerminal;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -25,6 +26,11 @@ impl Outlet {
             Self::Rejects(sink) => Some(Arc::clone(sink) as _),
             Self::Callback(_) => None,
         }
+    }
+
+    /// A function may well print.
+    pub(super) fn may_reach_terminal(&self) -> bool {
+        self.destination().map_or_else(|| std::io::stdout().is_terminal(), |destination| destination.is_terminal())
     }
 }
 
@@ -64,9 +70,6 @@ pub(crate) enum OpenOutlet {
 
 impl OpenOutlet {
     pub(super) fn deliver(&mut self, parts: Vec<Box<dyn Any + Send>>, stop_at: Option<&Order>) -> Result<u64> {
-        if parts.is_empty() {
-            return Ok(0);
-        }
         match self {
             Self::Callback(callback) => callback.lock()(parts, stop_at),
             Self::Pending(pending) => Ok(merge_into(pending, &encoded(&parts), stop_at)),
@@ -83,6 +86,10 @@ impl OpenOutlet {
 
     pub(super) fn flush(&mut self) -> Result<()> {
         if let Self::AtOnce(writer, _) = self { writer.flush() } else { Ok(()) }
+    }
+
+    pub(super) fn pending_records(&self) -> u64 {
+        if let Self::Pending(pending) = self { pending.len() as u64 } else { 0 }
     }
 
     pub(super) fn pending_bytes(&self) -> usize {

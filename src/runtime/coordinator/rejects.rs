@@ -11,6 +11,7 @@ use super::{Encoded, Outlet};
 use crate::runtime::graph::Graph;
 use crate::runtime::leader::Leader;
 use crate::runtime::round::{BadRecord, Report, Round};
+use crate::runtime::run::Attempt;
 use crate::runtime::stamp::{Order, Stamp};
 use crate::summary::Counts;
 
@@ -28,6 +29,26 @@ pub struct Reject {
     pub content: Option<String>,
     /// The record as it arrived, if that is not UTF-8.
     pub content_base64: Option<String>,
+}
+
+impl Reject {
+    fn new(kind: RejectKind, place: String, BadRecord { cause, content, .. }: BadRecord) -> Self {
+        let (content, content_base64) = match content.map(String::from_utf8).transpose() {
+            Ok(text) => (text, None),
+            Err(binary) => (None, Some(BASE64_STANDARD.encode(binary.as_bytes()))),
+        };
+        Self { kind, place, cause, content, content_base64 }
+    }
+
+    /// Small enough for the job's page.
+    fn abridged(&self) -> Self {
+        let cut = |text: &String| match text.floor_char_boundary(500) {
+            end if end < text.len() => format!("{}…", &text[..end]),
+            _ => text.clone(),
+        };
+        let (content, content_base64) = (self.content.as_ref().map(cut), self.content_base64.as_ref().map(cut));
+        Self { kind: self.kind, place: cut(&self.place), cause: cut(&self.cause), content, content_base64 }
+    }
 }
 
 /// Why a record is a [`Reject`].
@@ -51,7 +72,7 @@ impl Rejects {
     /// If there is nowhere to send a bad record, it returns the first, and the error with which the job must end.
     pub(super) fn review(
         &mut self,
-        graph: &Graph,
+        Attempt { graph, board, .. }: &Attempt,
         leader: &Leader,
         round: &Round,
         reports: &mut [Report],
@@ -62,7 +83,7 @@ impl Rejects {
         for (order, warning) in reports.iter().flat_map(|report| &report.warnings) {
             tracing::warn!("{}: {warning}", place(order));
         }
-        let mut bad: Vec<_> = reports.iter_mut().flat_map(|report| report.bad.drain(..)).collect();
+        let bad: Vec<_> = reports.iter_mut().flat_map(|report| report.bad.drain(..)).collect();
         let late: Vec<_> = reports.iter_mut().flat_map(|report| report.late.drain(..)).collect();
         counts.bad += bad.len() as u64;
         counts.late += late.len() as u64;
@@ -71,34 +92,43 @@ impl Rejects {
             Outlet::Rejects(sink) => Some((outlet, sink)),
             _ => None,
         });
-        let Some((outlet, sink)) = sink else {
-            if !self.has_reported_late
-                && let Some((stamp, watermark)) = late.iter().min_by_key(|(stamp, _)| stamp.order.origin())
-            {
-                self.has_reported_late = true;
-                tracing::warn!(
-                    "{}: {}; late records are left out and counted (see --out-of-orderness and --rejects)",
-                    place(&stamp.order),
-                    lateness(stamp, *watermark)
-                );
-            }
-            bad.sort_by_key(|bad| bad.order.origin());
-            return Ok(bad.first().map(|BadRecord { order, cause, .. }| {
+        if sink.is_none() {
+            self.report_late(&late, place);
+            if let Some(BadRecord { order, cause, .. }) = bad.iter().min_by_key(|bad| bad.order.origin()) {
                 let message = format!("{}: {cause} (--rejects sets such records aside)", place(order));
-                (*order, Error::new(ErrorKind::BadRecord, message))
-            }));
-        };
+                return Ok(Some((*order, Error::new(ErrorKind::BadRecord, message))));
+            }
+        }
+        if bad.is_empty() && late.is_empty() {
+            return Ok(None);
+        }
 
-        let late = late.iter().map(|(stamp, watermark)| {
+        let shown = board.room_for_rejects();
+        let late = late.iter().take(if sink.is_some() { usize::MAX } else { shown }).map(|(stamp, watermark)| {
             (RejectKind::Late, BadRecord { order: stamp.order, cause: lateness(stamp, *watermark), content: None })
         });
         let mut all: Vec<_> = bad.into_iter().map(|bad| (RejectKind::Bad, bad)).chain(late).collect();
-        if !all.is_empty() {
-            all.sort_by_key(|(_, record)| record.order.origin());
-            restore_originals(leader, round, &mut all)?;
-            parts[outlet].push(Box::new(encode(&**sink, all, place)?));
+        all.sort_by_key(|(_, record)| record.order.origin());
+        restore_originals(leader, round, &mut all)?;
+        let all = Vec::from_iter(all.into_iter().map(|(kind, it)| (it.order, Reject::new(kind, place(&it.order), it))));
+        all[all.len().saturating_sub(shown)..].iter().for_each(|(_, reject)| board.rejected(reject.abridged()));
+        if let Some((outlet, sink)) = sink {
+            parts[outlet].push(Box::new(encode(&**sink, &all)?));
         }
         Ok(None)
+    }
+
+    fn report_late(&mut self, late: &[(Stamp, Timestamp)], place: impl Fn(&Order) -> String) {
+        if !self.has_reported_late
+            && let Some((stamp, watermark)) = late.iter().min_by_key(|(stamp, _)| stamp.order.origin())
+        {
+            self.has_reported_late = true;
+            tracing::warn!(
+                "{}: {}; late records are left out and counted (see --out-of-orderness and --rejects)",
+                place(&stamp.order),
+                lateness(stamp, *watermark)
+            );
+        }
     }
 }
 
@@ -130,20 +160,10 @@ fn restore_originals(leader: &Leader, round: &Round, rejects: &mut [(RejectKind,
     Ok(())
 }
 
-fn encode(
-    sink: &dyn Sink<Reject>,
-    records: Vec<(RejectKind, BadRecord)>,
-    place: impl Fn(&Order) -> String,
-) -> Result<Encoded> {
+fn encode(sink: &dyn Sink<Reject>, rejects: &[(Order, Reject)]) -> Result<Encoded> {
     let mut encoded = Encoded::default();
-    for (kind, BadRecord { order, cause, content }) in records {
-        let (content, content_base64) = match content.map(String::from_utf8).transpose() {
-            Ok(text) => (text, None),
-            Err(binary) => (None, Some(BASE64_STANDARD.encode(binary.as_bytes()))),
-        };
-        let reject = Reject { kind, place: place(&order), cause, content, content_base64 };
-        encoded.push(sink, &[], &reject, order).map_err(|unfit| {
-            let Reject { place, cause, .. } = &reject;
+    for (order, reject @ Reject { place, cause, .. }) in rejects {
+        encoded.push(sink, &[], reject, *order).map_err(|unfit| {
             Error::lasting(format_args!("{place}: {cause}, and the rejects cannot take it: {unfit}"))
         })?;
     }

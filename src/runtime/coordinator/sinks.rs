@@ -8,6 +8,8 @@ use sluiceway_connector::{Error, Output, Result, SinkContext, Support};
 
 use super::{OpenOutlet, Outlet};
 use crate::runtime::graph::{Graph, OutletStep};
+use crate::runtime::run::Run;
+use crate::runtime::watch::Gated;
 use crate::{Delivery, Settings};
 
 /// The job's outlets, checked and ready to be opened by any number of attempts.
@@ -60,12 +62,8 @@ impl Sinks {
         Ok(())
     }
 
-    pub(crate) fn prepare(
-        graph: &Graph,
-        settings: &Settings,
-        mut checkpoints: Option<&mut Checkpoints>,
-    ) -> Result<Self> {
-        let Settings { delivery, overwrite, .. } = *settings;
+    pub(crate) fn prepare(run: &Run, mut checkpoints: Option<&mut Checkpoints>) -> Result<Self> {
+        let (graph, &Settings { delivery, overwrite, .. }) = (&run.graph, &*run.settings);
         let wants_exactly_once = checkpoints.is_some() && delivery != Some(Delivery::AtLeastOnce);
         // Where the user asked for it by name, a weaker guarantee is an error and not a notice.
         let fall_short = |name: &str, why: &str| match delivery {
@@ -84,7 +82,7 @@ impl Sinks {
         }
 
         let mut publishes = Vec::new();
-        for entry in &graph.outlets {
+        for (entry, gate) in graph.outlets.iter().zip(&run.board.outlets) {
             let name = graph.name(entry.step);
             let Some(destination) = entry.outlet.destination() else {
                 if wants_exactly_once {
@@ -99,7 +97,7 @@ impl Sinks {
             }
             let waits = wants_exactly_once && !matches!(support, Support::AtLeastOnce(_));
             if let Some(checkpoints) = checkpoints.as_deref_mut() {
-                checkpoints.attach(name, destination, overwrite, waits)?;
+                checkpoints.attach(name, Arc::new(Gated(destination, Arc::clone(gate))), overwrite, waits)?;
             }
             publishes.push(waits);
         }

@@ -24,6 +24,7 @@ use super::cluster::{Followers, Plan};
 use super::control::{Control, Stopper};
 use super::round::{CheckpointStart, Ending, Feedback, Round};
 use super::stamp::SplitId;
+use super::watch::{Flow, InputView, Stopwatch};
 
 /// Back-pressure: enough rounds to keep workers busy while they wait for each other, and no more.
 pub(crate) const MAX_ROUNDS_IN_FLIGHT: usize = 5;
@@ -51,6 +52,7 @@ struct Planner {
     in_flight: usize,
     /// When the followers next need a round, for splits of their own.
     followers_due: Option<Instant>,
+    followers_have_more: bool,
     /// Whether the sources had more than the last round could take.
     more: bool,
     /// Whether the steps have results due that need more rounds before any new input.
@@ -61,6 +63,8 @@ struct Planner {
     saturated: bool,
     wake_at: Option<Timestamp>,
     done: bool,
+    /// Runs while the input has more than the job can take.
+    held_back: Stopwatch,
 }
 
 impl Leader {
@@ -85,6 +89,7 @@ impl Leader {
             rounds: 0,
             in_flight: 0,
             followers_due: None,
+            followers_have_more: false,
             more: true,
             backlog: false,
             congested: false,
@@ -92,6 +97,7 @@ impl Leader {
             saturated: false,
             wake_at: None,
             done: false,
+            held_back: Stopwatch::default(),
         };
         Self { planner: Mutex::new(planner), queues, followers, control, stopper }
     }
@@ -122,7 +128,9 @@ impl Rounds for Leader {
 impl Leader {
     fn plan(&self, planner: &mut Planner, worker: usize) -> Result<()> {
         let had_more = planner.more;
-        if let Some(round) = planner.plan(&self.control, &self.followers, self.stopper.is_requested())? {
+        let round = planner.plan(&self.control, &self.followers, self.stopper.is_requested())?;
+        planner.note_pressure();
+        if let Some(round) = round {
             self.queues.push(&round);
             self.control.wake_workers();
         } else if worker != 0 && had_more && !planner.more {
@@ -142,6 +150,7 @@ impl Leader {
         planner.wake_at = feedback.iter().filter_map(|feedback| feedback.wake_at).min();
         planner.inputs.round_finished(round, feedback.iter().flat_map(|feedback| &feedback.watermarks));
         planner.congested = planner.checkpoints.as_mut().is_some_and(|schedule| schedule.holds(pending_output));
+        planner.note_pressure();
         drop(planner);
         if was_blocked { self.control.wake_workers() } else { self.control.wake_watcher() }
     }
@@ -157,6 +166,7 @@ impl Leader {
     pub(crate) fn follower_has_news(&self, backlog: bool) {
         let mut planner = self.planner.lock();
         let due = planner.last_round + if backlog { Duration::ZERO } else { planner.pace };
+        planner.followers_have_more = backlog;
         planner.followers_due = Some(planner.followers_due.map_or(due, |earlier| earlier.min(due)));
         self.control.wake_watcher();
     }
@@ -169,6 +179,19 @@ impl Leader {
             ended.iter().for_each(|&split| planner.inputs.ended_elsewhere(split));
             planner.more |= !ended.is_empty();
         }
+    }
+
+    /// Nothing, if a source's read takes long.
+    pub(crate) fn view(&self) -> Option<(InputView, Flow)> {
+        let planner = self.planner.try_lock_for(Duration::from_millis(200))?;
+        let next_checkpoint = planner.checkpoints.as_ref().and_then(Schedule::deadline);
+        let flow = Flow {
+            held_back: planner.held_back.total(),
+            awaits_calls: planner.saturated,
+            drains: planner.backlog,
+            next_checkpoint_in: next_checkpoint.map(|start| start.saturating_duration_since(Instant::now())),
+        };
+        Some((planner.inputs.view(), flow))
     }
 
     pub(crate) fn stop(&self) {
@@ -236,6 +259,14 @@ impl Planner {
             last,
         });
         Ok(Some(round))
+    }
+
+    fn note_pressure(&mut self) {
+        let is_held = self.more
+            || self.in_flight == MAX_ROUNDS_IN_FLIGHT
+            || self.is_paused()
+            || (self.followers_have_more && self.in_flight > 0);
+        self.held_back.run_if(is_held && !self.inputs.have_ended());
     }
 
     fn is_paused(&self) -> bool {

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
 
-use sluiceway_connector::{RawChunk, Read, Reader, Result, Share, Sharing, Source, SourceContext, SourceInfo, Split};
+use sluiceway_connector::{
+    Backlog, RawChunk, Read, Reader, Result, Share, Sharing, Source, SourceContext, SourceInfo, Split,
+};
 
 pub(crate) trait AnySource: Send + Sync {
     fn info(&self) -> SourceInfo;
@@ -20,6 +22,7 @@ pub(crate) trait AnyReader: Send {
     fn position(&mut self, checkpoint: u64) -> Result<Vec<u8>>;
     fn checkpoint_completed(&mut self, checkpoint: u64) -> Result<()>;
     fn wants_checkpoint(&self) -> bool;
+    fn backlog(&self, split: usize) -> Option<Backlog>;
 }
 
 pub(crate) enum AnyRead {
@@ -77,5 +80,9 @@ impl<T: 'static> AnyReader for Box<dyn Reader<T>> {
 
     fn wants_checkpoint(&self) -> bool {
         Reader::wants_checkpoint(&**self)
+    }
+
+    fn backlog(&self, split: usize) -> Option<Backlog> {
+        Reader::backlog(&**self, split)
     }
 }

@@ -9,5 +9,6 @@ mod shelf;
 
 pub use self::list::StateList;
 pub use self::map::StateMap;
-use self::shelf::Reference;
+
 pub(super) use self::shelf::Shelf;
+pub(crate) use self::shelf::{Reference, is_list_entry};

@@ -20,6 +20,10 @@ const MARK: u8 = 0xC1;
 /// The mark, the list's id and the entry's number.
 type EntryKey = [u8; 17];
 
+pub(crate) fn is_list_entry(key: &[u8]) -> bool {
+    key.first() == Some(&MARK)
+}
+
 thread_local! {
     static SAVING: RefCell<Saving> = RefCell::default();
     static RESTORING: RefCell<Option<Restoring>> = const { RefCell::new(None) };
@@ -27,7 +31,7 @@ thread_local! {
 
 /// Stands in for a list within its key's stored state.
 #[derive(Clone)]
-pub(super) struct Reference {
+pub(crate) struct Reference {
     pub(super) id: u64,
     pub(super) numbers: Range<u64>,
 }
@@ -37,9 +41,14 @@ impl Reference {
         [self.id, self.numbers.start, self.numbers.end].map(u64::to_be_bytes).concat()
     }
 
-    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (&[id, start, end], []) = bytes.as_chunks() else { return None };
         Some(Self { id: u64::from_be_bytes(id), numbers: u64::from_be_bytes(start)..u64::from_be_bytes(end) })
+    }
+
+    /// Those of its entries.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = EntryKey> {
+        self.numbers.clone().map(|number| self.key(number))
     }
 
     fn key(&self, number: u64) -> EntryKey {
@@ -56,7 +65,7 @@ impl Reference {
             if restoring.met.iter().all(|list| list.id != self.id) {
                 restoring.met.push(self.clone());
             }
-            let entries = self.numbers.clone().map(|number| restoring.entries.get(&self.key(number)));
+            let entries = self.keys().map(|key| restoring.entries.get(&key));
             entries
                 .map(|entry| codec::decode(&entry.ok_or_else(|| Error::lasting("a list lacks an entry"))?.1))
                 .collect()

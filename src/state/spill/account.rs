@@ -60,6 +60,10 @@ impl Account {
             && (allowed == 0 || self.bytes > self.working_set + self.working_set / 4)
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// What an item takes on average.
     pub(crate) fn item_bytes(&self) -> usize {
         self.item_bytes

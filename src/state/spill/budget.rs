@@ -34,6 +34,8 @@ pub(crate) struct Budget {
     pub(crate) transit: usize,
     /// For the process's output that waits for a checkpoint.
     pub(crate) output: usize,
+    /// For the process's storing and compacting of checkpoints.
+    pub(crate) checkpoints: usize,
     /// How many results a step may put out in a round, when more are due.
     pub(crate) results: usize,
 }
@@ -51,6 +53,7 @@ impl Budget {
             sieves: share / 32 * 5,
             transit: settings.table_bytes.unwrap_or(share / 32),
             output: total / 64 * 3,
+            checkpoints: total / 16,
             results: (share / 8192).max(1),
         }
     }

@@ -18,6 +18,7 @@ use tempfile::TempDir;
 pub(crate) use self::faults::{Flaky, Fuse};
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::log::logged;
+pub(crate) use self::ports::free_addresses;
 pub(crate) use self::topic::{Tail, Topic};
 
 /// Only a hang takes this long, even on a busy machine.
@@ -40,7 +41,7 @@ pub(crate) fn settings(workers: usize, records: usize) -> Settings {
 
 /// The settings for each process of a cluster, whose processes are threads of the test.
 pub(crate) fn cluster(processes: usize, settings: &Settings) -> Vec<Settings> {
-    let hosts = ports::free_addresses(processes);
+    let hosts = free_addresses(processes);
     let member = |process| {
         let mut own = settings.clone();
         (own.hosts, own.process, own.cluster_secret) = (hosts.clone(), Some(process), Some(Secret::new("tests")));

@@ -1,3 +1,6 @@
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
 use sluiceway_checkpoint::{Checkpoints, Entry, Options, Segment, Snapshot, StepSnapshot, TableChanges};
 use tempfile::TempDir;
 
@@ -49,4 +52,27 @@ fn a_wrong_location_is_an_error_and_is_not_created() {
     assert_eq!(sluiceway(&["checkpoints", empty]), (1, format!("error: {empty} holds no checkpoint\n")));
     assert_eq!(sluiceway(&["checkpoints", &format!("{empty}/typo"), "keep", "monday"]).0, 1);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn it_shows_where_a_script_stands_and_what_it_holds() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, location) = (folder.path().join("sales.csv"), folder.path().join("state").display().to_string());
+    std::fs::write(&input, "lamp,2\nmug,9\nlamp,3\n").unwrap();
+    let script = format!(
+        "CREATE TABLE sales (item STRING, qty INT) WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'csv',
+        'source.monitor-interval' = '1s'); SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY item ORDER BY qty DESC) AS n
+        FROM sales) WHERE n = 1",
+        input.display()
+    );
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sluiceway"));
+    command.args(["run", "-c", &script, "--checkpoints", &location, "--checkpoint-interval", "20ms"]);
+    let mut job = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let state = || sluiceway(&["checkpoints", &location, "state", "rank"]).1;
+    let mut tries = (0..600).map(|_| std::thread::sleep(Duration::from_millis(50)));
+    let has_both = tries.any(|()| state().lines().count() == 2);
+    job.kill().and_then(|()| job.wait()).unwrap();
+    assert!(has_both && state().contains(r#""key":["lamp"]"#) && state().contains(r#"[["lamp",3]]"#), "{}", state());
+    let (_, listed) = sluiceway(&["checkpoints", &location]);
+    assert!(listed.contains("sales.csv: after line 3") || listed.contains("files read to the end: 1"), "{listed}");
 }

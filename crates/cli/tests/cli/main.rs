@@ -15,3 +15,14 @@ fn sluiceway(args: &[&str]) -> (i32, String) {
 fn it_tells_its_version() {
     assert_eq!(sluiceway(&["--version"]), (0, format!("sluiceway {}\n", env!("CARGO_PKG_VERSION"))));
 }
+
+#[test]
+fn it_completes_its_flags_and_its_help_has_examples() {
+    for shell in ["bash", "zsh", "fish"] {
+        let (code, script) = sluiceway(&["completions", shell]);
+        assert!(code == 0 && script.contains("checkpoint-interval"), "{script}");
+    }
+    for command in [&[][..], &["run"], &["checkpoints"]] {
+        assert!(sluiceway(&[command, &["--help"]].concat()).1.contains("Examples:\n  sluiceway "));
+    }
+}

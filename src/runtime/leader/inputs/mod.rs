@@ -2,6 +2,7 @@
 
 mod shared;
 mod split;
+mod view;
 
 use std::collections::BTreeSet;
 use std::task::Waker;

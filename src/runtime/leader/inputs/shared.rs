@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use sluiceway_connector::{Error, Result, Sharing, SourceInfo, Split};
+use sluiceway_connector::{Backlog, Error, Result, Sharing, SourceInfo, Split};
 
 use super::{Inputs, Reading, locate};
 use crate::Settings;
@@ -126,5 +126,9 @@ impl AnyReader for Elsewhere {
 
     fn wants_checkpoint(&self) -> bool {
         false
+    }
+
+    fn backlog(&self, _: usize) -> Option<Backlog> {
+        None
     }
 }

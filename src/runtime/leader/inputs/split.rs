@@ -90,6 +90,10 @@ impl SplitState {
         (std::mem::replace(&mut self.status, status) != status).then_some(status)
     }
 
+    pub(super) fn is_caught_up(&self) -> bool {
+        self.caught_up_since.is_some()
+    }
+
     pub(super) fn idle_at(&self, idle_timeout: Option<Duration>) -> Option<Instant> {
         self.caught_up_since.filter(|_| self.status == SplitStatus::Active)?.checked_add(idle_timeout?)
     }

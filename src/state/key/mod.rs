@@ -3,11 +3,15 @@
 //! Checkpoints store these hashes and bytes, so they can never change. A key is the sequence of its parts: integers
 //! by value whatever their width, text by its bytes, and no names of types or fields.
 
+mod decode;
+
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use serde::{Serialize, ser};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub(crate) use self::decode::decode;
 
 /// Workers own whole groups, so this is also the most workers that a job can have.
 pub(crate) const KEY_GROUPS: usize = 256;
