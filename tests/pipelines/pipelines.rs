@@ -6,6 +6,7 @@
 //! cargo test --workspace --test pipelines -- --ignored
 //! ```
 
+mod avro;
 mod cluster;
 mod faults;
 #[allow(dead_code, unused_imports, reason = "the rest serves the tests on files")]

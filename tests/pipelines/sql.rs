@@ -11,13 +11,13 @@ use crate::services::{Input, Kafka, MYSQL, Output, POSTGRES, Pulsar, RabbitMq, T
 const KILLS: usize = 10;
 const HELPING: usize = 150;
 
-fn start(folder: &Folder, script: &str, flags: &str) -> Running {
+pub(crate) fn start(folder: &Folder, script: &str, flags: &str) -> Running {
     folder.write("job.sql", script);
     let program = example("dedup").ancestors().nth(2).unwrap().join("sluiceway");
     Running::start(folder.command_for(&program, &format!("run job.sql {flags}")).env("PASSWORD", "sluiceway"))
 }
 
-fn kafka(connector: &str, topic: &str) -> String {
+pub(crate) fn kafka(connector: &str, topic: &str) -> String {
     format!("'connector' = '{connector}', 'topic' = '{topic}', 'properties.bootstrap.servers' = '127.0.0.1:9092'")
 }
 
@@ -27,13 +27,13 @@ fn jdbc(url: &str, table: &Table) -> String {
 }
 
 /// Sales, each as its id, item and price in cents.
-fn sales(count: usize) -> Vec<(usize, u32, u32)> {
+pub(crate) fn sales(count: usize) -> Vec<(usize, u32, u32)> {
     let mut random = Rng::with_seed(1);
     (0..count).map(|id| (id, random.u32(..40), random.u32(..10_000))).collect()
 }
 
 /// The JSON of each item's count and total. Some items drop out, and come back.
-fn totals(sales: &[(usize, u32, u32)]) -> Vec<String> {
+pub(crate) fn totals(sales: &[(usize, u32, u32)]) -> Vec<String> {
     let mut totals = BTreeMap::<_, (u32, u32)>::new();
     for (_, item, cents) in sales {
         let total = totals.entry(item).or_default();
@@ -43,7 +43,7 @@ fn totals(sales: &[(usize, u32, u32)]) -> Vec<String> {
     kept.map(|(item, (sold, cents))| json!({"item": item, "sold": sold, "cents": cents}).to_string()).collect()
 }
 
-const TOTALS: &str = "SELECT item, COUNT(*), SUM(cents) FROM sales GROUP BY item HAVING COUNT(*) % 3 > 0";
+pub(crate) const TOTALS: &str = "SELECT item, COUNT(*), SUM(cents) FROM sales GROUP BY item HAVING COUNT(*) % 3 > 0";
 
 /// Feeds sales to a script that inserts them somewhere, and kills it again and again.
 fn survives(script: &str, output: &Table, expected: impl Fn(&[(usize, u32, u32)]) -> Vec<String>, broker: &Kafka) {
@@ -109,7 +109,7 @@ fn updates_from_kafka_to_a_table_with_a_key() {
 }
 
 /// `CREATE TABLE sales`, for a file of them.
-fn sales_in(folder: &Folder, sales: &[(usize, u32, u32)]) -> &'static str {
+pub(crate) fn sales_in(folder: &Folder, sales: &[(usize, u32, u32)]) -> &'static str {
     folder
         .write("sales.csv", String::from_iter(sales.iter().map(|(id, item, cents)| format!("{id},{item},{cents}\n"))));
     "CREATE TABLE sales (id INT, item INT, cents INT) WITH ('connector' = 'filesystem', 'path' = 'sales.csv', 'format' = 'csv');"

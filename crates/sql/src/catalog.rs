@@ -40,11 +40,13 @@ pub(crate) struct Config {
     pub(crate) zone: Zone,
     /// How long a key's state is kept after its last row.
     pub(crate) ttl: Option<Duration>,
+    /// Whether a table's changes may come twice, so that they count only as upserts.
+    pub(crate) changes_repeat: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { zone: Zone::UTC, ttl: None }
+        Self { zone: Zone::UTC, ttl: None, changes_repeat: false }
     }
 }
 

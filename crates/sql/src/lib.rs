@@ -16,7 +16,7 @@
 //! ```
 //!
 //! A script passes through `syntax`, `bind`, `plan` and `build`. The features `kafka`, `pulsar`, `rabbitmq`, `mysql`
-//! and `postgres` each add a service's connector.
+//! and `postgres` each add a service's connector, and `avro` and `parquet` a format.
 
 mod bind;
 mod build;
@@ -40,4 +40,4 @@ mod value;
 pub use crate::error::{Error, Place, Result};
 pub use crate::output::{Output, Screen};
 pub use crate::session::Session;
-pub use crate::value::Op;
+pub use crate::value::{Op, stored_row};

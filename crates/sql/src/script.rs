@@ -69,7 +69,7 @@ impl Script {
                     kind: ColumnKind::Physical { ty: field.ty, not_null: false },
                 };
                 table.columns = Binder::new(&mut self.catalog).query(&query)?.columns.into_iter().map(column).collect();
-                let insert = Insert { table: table.name.clone(), columns: Vec::new(), query };
+                let insert = Insert { table: table.name.clone(), hint: None, columns: Vec::new(), query };
                 self.take(Statement::CreateTable { table, if_absent: false }, place)?;
                 return self.take(Statement::Inserts(vec![insert]), place);
             }

@@ -50,6 +50,11 @@ impl Session {
         !self.script.queries.is_empty()
     }
 
+    /// Whether a `SELECT` is among them.
+    pub fn has_select(&self) -> bool {
+        self.script.queries.iter().any(|query| query.target.is_none())
+    }
+
     /// An empty job as the script asks for it. Its name and settings yield only to `pipeline.name`, and where a
     /// setting has its default.
     pub fn job(&self, name: &str, mut settings: Settings) -> Job {
@@ -167,7 +172,7 @@ impl Session {
                     let value = function(serde_json::from_slice(if args.is_empty() { b"null" } else { &text })?)?;
                     Ok::<_, Cause>(serde_json::to_vec(&std::collections::BTreeMap::from([("result", value)]))?)
                 };
-                result.decode(&call().map_err(|cause| cause.to_string())?, &[], out)?;
+                call().and_then(|json| result.decode(&json, &[], out)).map_err(|cause| cause.to_string())?;
                 Ok(Value::read(out))
             })
         };

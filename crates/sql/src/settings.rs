@@ -39,6 +39,7 @@ impl Keys {
         let zone =
             keys.parsed("table.local-time-zone", "a time zone, such as 'Asia/Shanghai' or 'GMT+08:00'", Zone::parse)?;
         let ttl = keys.duration("table.exec.state.ttl")?.filter(|ttl| !ttl.is_zero());
+        let changes_repeat = keys.flag("table.exec.source.cdc-events-duplicate", false)?;
         keys.choice("execution.runtime-mode", &[("streaming", ())])?;
         keys.choice("table.sql-dialect", &[("default", ())])?;
         keys.choice("table.exec.sink.not-null-enforcer", &[("error", ())])?;
@@ -55,7 +56,7 @@ impl Keys {
         };
         let tuning = self.0.keys().filter(|key| TUNING.split_whitespace().any(|start| key.starts_with(start)));
         keys.accept(&Vec::from_iter(tuning.map(String::as_str)));
-        keys.refuse_others().map(|()| (Config { zone: zone.unwrap_or(Zone::UTC), ttl }, wishes))
+        keys.refuse_others().map(|()| (Config { zone: zone.unwrap_or(Zone::UTC), ttl, changes_repeat }, wishes))
     }
 }
 

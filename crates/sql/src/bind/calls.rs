@@ -83,6 +83,8 @@ impl Binder<'_> {
             fail!("`{name}` is no aggregate, so it takes no DISTINCT, FILTER or NULLS");
         } else if let Some(bound) = self.window_bound(&parts, scope) {
             return bound;
+        } else if matches!(name, "JSON_ARRAYAGG" | "JSON_OBJECTAGG") {
+            return self.json_aggregate(&parts, scope);
         }
         let call = Call::new(name, self.exprs(parts.values()?, scope)?, self.zone);
         if let Some(function) = self.catalog.functions.get(name) {
@@ -91,7 +93,7 @@ impl Binder<'_> {
         match (name, &call.args[..], functions::find(name)) {
             (.., Some(function)) => function(call),
             ("CAST" | "TRY_CAST", ..) => self.cast(call),
-            ("GROUPING", ..) => self.grouping(&call.args, scope),
+            ("GROUPING" | "GROUPING_ID", ..) => self.grouping(&call.args, scope),
             ("IS DISTINCT FROM", [a, b, negated], _) => {
                 let negated = negated.constant().is_some_and(Value::is_true);
                 compare(
@@ -100,6 +102,12 @@ impl Binder<'_> {
                     b.clone(),
                     self.zone,
                 )
+            }
+            ("BETWEEN SYMMETRIC", [value, a, b, negated], _) => {
+                let at_most = |a: &Typed, b: &Typed| compare(Operator::LtEq, a.repeated()?, b.repeated()?, self.zone);
+                let between = |low, high| Ok::<_, Error>(at_most(low, value)?.expr.and(at_most(value, high)?.expr));
+                let either = between(a, b)?.or(between(b, a)?);
+                Ok(Typed::boolean(if negated.constant().is_some_and(Value::is_true) { !either } else { either }))
             }
             ("ROW_NUMBER" | "RANK" | "DENSE_RANK" | "LAG" | "LEAD", ..) => fail!("`{name}` needs OVER"),
             ("TUMBLE" | "HOP" | "CUMULATE" | "SESSION", ..) => fail!("`{name}` belongs in FROM or GROUP BY"),
@@ -141,6 +149,25 @@ impl Binder<'_> {
         (scope.aggregates, scope.overs, scope.subqueries) = (Some(calls), overs, subqueries);
         (scope.places, scope.aliases) = (places, aliases);
         self.finish_aggregate(&parts.name, field.typed(), &written)
+    }
+
+    /// It is the JSON of what `ARRAY_AGG` gathers.
+    fn json_aggregate(&mut self, parts: &Parts<'_>, scope: &mut Scope<'_>) -> Result<Typed> {
+        let (is_object, args) = (parts.name == "JSON_OBJECTAGG", parts.values()?);
+        let (Some((rule, [.., value])), true) = (args.split_first(), args.len() == 2 + usize::from(is_object)) else {
+            fail!("`{}` takes {}", parts.name, if is_object { "KEY name VALUE value" } else { "one value" });
+        };
+        let rule = rule.to_string();
+        let omits_nulls = rule.contains("ABSENT") || !is_object && !rule.contains("NULL");
+        let filter = omits_nulls.then(|| ast::Expr::IsNotNull(Box::new((*value).clone())));
+        let mut gathered = Vec::new();
+        for &arg in &args[1..] {
+            let gathering = Parts { name: "ARRAY_AGG".to_owned(), args: vec![(None, arg)], ..*parts };
+            gathered.push(self.aggregate(&gathering, filter.as_ref(), scope)?);
+        }
+        let all = if is_object { self.builtin("MAP_FROM_ARRAYS", gathered)? } else { gathered.remove(0) };
+        let json = self.builtin("JSON_STRING", vec![all])?;
+        self.builtin("COALESCE", vec![json, Typed::text(if is_object { "{}" } else { "[]" })])
     }
 
     /// Also returns the type that the query expects, which `finish_aggregate` converts the result to.

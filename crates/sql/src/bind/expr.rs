@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use datafusion_expr::{Expr, LogicalPlan, Operator};
+use datafusion_expr::{Expr, LogicalPlan, Operator, lit};
 use sqlparser::ast::{self, AccessExpr, BinaryOperator, Ident, NamedWindowDefinition, Subscript, UnaryOperator};
 
 use super::group::{GroupWindow, Grouping};
@@ -153,9 +153,6 @@ impl Binder<'_> {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), scope)
             }
             E::Tuple(items) => self.exprs(items, scope).and_then(|args| self.builtin("ROW", args)),
-            E::Position { expr, r#in } => {
-                self.exprs([&**expr, r#in], scope).and_then(|args| self.builtin("POSITION", args))
-            }
             E::Substring { expr, substring_from: Some(from), substring_for, .. } => {
                 let args = self.exprs([expr, from].into_iter().chain(substring_for).map(|arg| &**arg), scope)?;
                 self.builtin("SUBSTRING", args)
@@ -165,8 +162,10 @@ impl Binder<'_> {
                 self.exprs(args, scope).and_then(|args| self.builtin("OVERLAY", args))
             }
             E::Subquery(query) => self.scalar_subquery(query, scope),
-            E::InSubquery { .. } | E::Exists { .. } => {
-                fail!("IN and EXISTS with a subquery are supported only in WHERE, joined to the rest by AND")
+            E::Exists { subquery, negated } => unless(*negated, self.exists(subquery, scope)?),
+            E::InSubquery { expr, subquery, negated } => {
+                let value = self.expr(expr, scope)?;
+                unless(*negated, self.is_in(&value, subquery, scope)?)
             }
             _ => Err(Error::unsupported(format_args!("`{}`", expr.to_string().chars().take(60).collect::<String>()))),
         }
@@ -217,7 +216,14 @@ impl Binder<'_> {
         for ast::CaseWhen { condition, result } in branches {
             let when = match &operand {
                 Some(operand) => {
-                    compare(Operator::Eq, operand.repeated()?, self.expr(condition, scope)?, self.zone)?.expr
+                    let listed = match condition {
+                        ast::Expr::Array(list) => &list.elem[..],
+                        only => std::slice::from_ref(only),
+                    };
+                    let listed = self.exprs(listed, scope)?;
+                    let equal = |value| Ok(compare(Operator::Eq, operand.repeated()?, value, self.zone)?.expr);
+                    let tests = listed.into_iter().map(equal).collect::<Result<_>>()?;
+                    chain(Operator::Or, tests).unwrap_or(lit(false))
                 }
                 None => self.condition(condition, scope)?,
             };

@@ -71,7 +71,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn named(&mut self, name: &Ident) -> Result<Relation> {
-        let relation = match self.entry(name)? {
+        let entry = self.entry(name)?;
+        self.relation_of(entry)
+    }
+
+    fn relation_of(&mut self, entry: Entry) -> Result<Relation> {
+        let relation = match entry {
             Entry::View(relation) => relation,
             Entry::Table(table) => {
                 let fields: Vec<_> = table.columns.iter().map(|column| column.field.clone()).collect();
@@ -91,9 +96,17 @@ impl Binder<'_> {
                 if with_hints.is_empty() =>
             {
                 let name = plain_name(name)?;
-                let relation = match args {
-                    Some(args) => self.window_table(&Parts::new(name, &args.args)?).at(name.span)?,
+                let relation = match args.as_ref().map(|args| Parts::new(name, &args.args)).transpose()? {
                     None => self.named(name)?,
+                    Some(parts) => match parts.args[..] {
+                        [(None, hint @ ast::Expr::Function(call))]
+                            if call.name.to_string().eq_ignore_ascii_case("OPTIONS") =>
+                        {
+                            let table = self.hinted_table(name, Some(hint))?;
+                            self.relation_of(Entry::Table(table))?
+                        }
+                        _ => self.window_table(&parts).at(name.span)?,
+                    },
                 };
                 aliased(relation, alias.as_ref(), Some(name))
             }

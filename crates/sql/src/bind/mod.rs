@@ -9,6 +9,7 @@ mod from;
 mod group;
 mod query;
 mod select;
+mod subquery;
 mod table;
 mod window;
 

@@ -1,32 +1,31 @@
-//! One `SELECT`, and the subqueries in its expressions.
+//! One `SELECT`.
 
-use datafusion_common::JoinType;
-use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::utils::split_conjunction_owned;
-use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, Operator, lit, when};
+use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{
-    self, BinaryOperator, GroupByExpr, OrderByExpr, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr,
+    self, BinaryOperator, GroupByExpr, OrderByExpr, Select, SelectItem, SelectItemQualifiedWildcardKind,
 };
 
 use super::expr::{Scope, operands};
-use super::group::Grouping;
+use super::subquery::with_subqueries;
 use super::window::sort_key;
-use super::{Binder, Column, Relation, filter, join, reads};
+use super::{Binder, Column, Relation, filter, reads};
 use crate::error::{At, Place, fail};
-use crate::expr::operators::{chain, compare};
-use crate::expr::{Field, Typed, column_of};
-use crate::plan::{AggregateCall, Function, Kind, SortKey, Step};
+use crate::expr::operators::chain;
+use crate::expr::{Field, Typed};
+use crate::plan::SortKey;
 use crate::syntax::{place, plain_name};
-use crate::{Error, Result};
+use crate::types::Type;
+use crate::{Error, Result, functions};
 
 pub(super) struct Selected {
     pub(super) relation: Relation,
     /// The columns of `ORDER BY`, which the plan has too.
     pub(super) order: Vec<SortKey<Field>>,
     /// The conditions that read the query around it. The plan has the columns that they need.
-    correlation: Vec<Expr>,
+    pub(super) correlation: Vec<Expr>,
     /// If it also aggregates: its first value, for a left join with the plan, in which a group may have no rows.
-    unmatched: Option<Typed>,
+    pub(super) unmatched: Option<Typed>,
 }
 
 impl Binder<'_> {
@@ -119,34 +118,6 @@ impl Binder<'_> {
         })
     }
 
-    /// Aggregates for each outer row, by grouping on the values that the conditions equate with that row's.
-    fn aggregate_for_each(
-        &mut self,
-        Relation { plan, columns }: Relation,
-        correlation: Vec<Expr>,
-        calls: Vec<(AggregateCall<Typed>, Field)>,
-        value: Typed,
-        at: Place,
-    ) -> Result<Selected> {
-        let key = |condition: &Expr| {
-            let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = condition else { return None };
-            let (own, _) = [(left, right), (right, left)].into_iter().find(|(_, other)| !reads(other, &columns))?;
-            columns.iter().find(|column| column_of(own) == Some(&column.field.id)).map(|column| column.field.clone())
-        };
-        let Some(keys) = correlation.iter().map(key).collect() else {
-            fail!("a subquery with an aggregate can only equate its columns with values of the query around it");
-        };
-        let is_count =
-            |id: &str| calls.iter().any(|(call, result)| call.function == Function::Count && result.id == id);
-        let counting_none = value.expr.transform_up(|part| match column_of(&part).is_some_and(is_count) {
-            true => Ok(Transformed::yes(when(part.clone().is_null(), lit(0_i64)).otherwise(part)?)),
-            false => Ok(Transformed::no(part)),
-        });
-        let unmatched = Some(Typed { expr: counting_none?.data, ..value });
-        let plan = self.add_aggregate(plan, &Grouping::by(keys), calls, at)?;
-        Ok(Selected { relation: Relation { plan, columns: Vec::new() }, order: Vec::new(), correlation, unmatched })
-    }
-
     fn select_list(&mut self, items: &[SelectItem], scope: &mut Scope<'_>) -> Result<Vec<(String, Typed)>> {
         let mut values: Vec<(String, Typed)> = Vec::new();
         let mut add = |name: Option<&str>, value| {
@@ -157,7 +128,7 @@ impl Binder<'_> {
                 .push((choices.find(|name| values.iter().all(|(taken, _)| taken != name)).unwrap_or_default(), value));
         };
         for item in items {
-            let (table, options) = match item {
+            let (path, options) = match item {
                 SelectItem::UnnamedExpr(expr) => {
                     add(own_name(expr), self.expr(expr, scope)?);
                     continue;
@@ -166,28 +137,28 @@ impl Binder<'_> {
                     add(Some(&alias.value), self.expr(expr, scope)?);
                     continue;
                 }
-                SelectItem::Wildcard(options) => (None, options),
+                SelectItem::Wildcard(options) => (Vec::new(), options),
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
-                    (Some(plain_name(name)?), options)
+                    let whole = || name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+                    (plain_name(name).map_or_else(|_| whole(), |table| vec![table.clone()]), options)
                 }
                 _ => return Err(Error::unsupported(format_args!("`{item}`"))),
             };
-            let is_in =
-                |column: &&Column| table.map_or(!column.hidden, |table| column.table.as_ref() == Some(&table.value));
+            let is_in = |column: &&Column| match &path[..] {
+                [] => !column.hidden,
+                [table] => column.table.as_ref() == Some(&table.value),
+                _ => false,
+            };
             let columns: Vec<_> = scope.columns.iter().filter(is_in).collect();
             for column in &columns {
                 scope.places.entry(column.field.id.clone()).or_insert(options.wildcard_token.0.span.into());
                 add(Some(&column.name), column.field.typed());
             }
-            match table
-                .filter(|_| columns.is_empty())
-                .map(|row| scope.resolve(std::slice::from_ref(row)))
-                .transpose()?
-            {
-                Some(ref row @ Typed { ty: crate::types::Type::Row(ref fields), .. }) => {
-                    fields.iter().try_for_each(|(name, _)| {
-                        crate::functions::field(row.clone(), name).map(|it| add(Some(name), it))
-                    })?;
+            match (columns.is_empty() && !path.is_empty()).then(|| scope.resolve(&path)).transpose()? {
+                Some(ref row @ Typed { ty: Type::Row(ref fields), .. }) => {
+                    for (name, _) in fields {
+                        add(Some(name), functions::field(row.clone(), name)?);
+                    }
                 }
                 _ if columns.is_empty() => fail!("`{item}` finds no columns"),
                 _ => {}
@@ -248,91 +219,6 @@ impl Binder<'_> {
         }
         Ok((plan, correlation))
     }
-
-    /// `EXISTS`, or with a value `IN`.
-    fn semi_join(
-        &mut self,
-        plan: LogicalPlan,
-        columns: &[Column],
-        value: Option<&ast::Expr>,
-        query: &ast::Query,
-        negated: bool,
-    ) -> Result<LogicalPlan> {
-        let Selected { relation: inner, correlation: mut conditions, .. } = self.subquery(query, columns, false)?;
-        if let Some(value) = value {
-            let items = if let ast::Expr::Tuple(items) = value { items.iter().collect() } else { vec![value] };
-            if items.len() != inner.columns.len() {
-                let message = format!("IN compares {} values with {} columns", items.len(), inner.columns.len());
-                return Err(Error::new(message).at(place(value)));
-            }
-            for (item, column) in self.exprs(items, &mut Scope::of(columns))?.into_iter().zip(&inner.columns) {
-                let equal = compare(Operator::Eq, item, column.field.typed(), self.zone).at(place(value))?.expr;
-                // A null on either side leaves `NOT IN` unknown, which drops the row as a match does.
-                conditions.push(if negated { equal.is_not_false() } else { equal });
-            }
-        }
-        join(
-            plan,
-            inner.plan,
-            if negated { JoinType::LeftAnti } else { JoinType::LeftSemi },
-            chain(Operator::And, conditions),
-        )
-    }
-
-    /// A subquery that may read these columns of the query around it, and the conditions in which it does.
-    fn subquery(&mut self, query: &ast::Query, outer: &[Column], is_value: bool) -> Result<Selected> {
-        let is_plain =
-            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
-        match &*query.body {
-            SetExpr::Select(select) if is_plain => {
-                let selected = self.nested(|this| this.select(select, &[], outer))?;
-                if selected.unmatched.is_some() != is_value && !selected.correlation.is_empty() {
-                    fail!(
-                        "a subquery that reads the query around it must have an aggregate if it is a value, and otherwise none"
-                    );
-                }
-                Ok(selected)
-            }
-            _ => Ok(Selected {
-                relation: self.query(query)?,
-                order: Vec::new(),
-                correlation: Vec::new(),
-                unmatched: None,
-            }),
-        }
-    }
-
-    pub(super) fn scalar_subquery(&mut self, query: &ast::Query, scope: &mut Scope<'_>) -> Result<Typed> {
-        let Selected { relation, correlation, unmatched, .. } = self.subquery(query, scope.columns, true)?;
-        let value = match (unmatched, &relation.columns[..]) {
-            (Some(value), _) => value,
-            (None, [column]) if has_one_row(&relation.plan) => column.field.typed(),
-            _ => fail!(
-                "a subquery used as a value must have one column, and either LIMIT 1 or aggregates with no GROUP BY"
-            ),
-        };
-        let Some(subqueries) = &mut scope.subqueries else { fail!("a subquery cannot stand here") };
-        subqueries.push((relation.plan, chain(Operator::And, correlation)));
-        Ok(value)
-    }
-}
-
-fn has_one_row(plan: &LogicalPlan) -> bool {
-    match Step::of(plan).map(|step| &step.kind) {
-        Some(Kind::Aggregate(aggregate)) => aggregate.keys.is_empty(),
-        Some(Kind::Rank(rank)) => rank.partition.is_empty() && rank.limit == Some(1),
-        Some(kind) => *kind == Kind::Unit,
-        None => matches!(plan.inputs()[..], [input] if has_one_row(input)),
-    }
-}
-
-fn with_subqueries(plan: LogicalPlan, scope: &mut Scope<'_>) -> Result<LogicalPlan> {
-    scope
-        .subqueries
-        .take()
-        .into_iter()
-        .flatten()
-        .try_fold(plan, |plan, (subquery, condition)| join(plan, subquery, JoinType::Left, condition))
 }
 
 fn own_name(expr: &ast::Expr) -> Option<&str> {

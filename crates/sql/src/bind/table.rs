@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlparser::ast::{self, BinaryOperator, Ident};
 
+use super::calls::Parts;
 use super::expr::Scope;
 use super::{Binder, Column, Relation};
 use crate::catalog::{Entry, Origin, Table, TableColumn, TableRef, Watermark};
@@ -12,6 +13,7 @@ use crate::error::{At, fail};
 use crate::expr::{Call, Typed, cast};
 use crate::syntax::{ColumnDef, ColumnKind, Insert, TableDef, place};
 use crate::types::Type;
+use crate::value::Value;
 use crate::{Error, Result, connectors, formats};
 
 impl Binder<'_> {
@@ -69,17 +71,30 @@ impl Binder<'_> {
 
     fn delay(&mut self, column: &Ident, expr: &ast::Expr) -> Result<Option<Duration>> {
         let is_column = |expr: &ast::Expr| matches!(expr, ast::Expr::Identifier(name) if name.value == column.value);
+        let delay = |micros: i64| match u64::try_from(micros) {
+            Ok(micros) => Ok(Some(Duration::from_micros(micros))),
+            Err(_) => Err(Error::new("the delay must not be negative")),
+        };
+        let misshapen = || {
+            Error::new(format_args!("a watermark must be `{0}`, or `{0} - INTERVAL …`", column.value)).at(place(expr))
+        };
         match expr {
             ast::Expr::Nested(inner) => self.delay(column, inner),
             ast::Expr::Function(call) if call.to_string().eq_ignore_ascii_case("SOURCE_WATERMARK()") => Ok(None),
             ast::Expr::BinaryOp { left, op: BinaryOperator::Minus, right } if is_column(left) => {
-                let delay =
-                    u64::try_from(self.micros(right)?).map_err(|_| Error::new("the delay must not be negative"));
-                Ok(Some(Duration::from_micros(delay.at(place(right))?)))
+                delay(self.micros(right)?).at(place(right))
+            }
+            ast::Expr::Function(call) if call.name.to_string() == "TIMESTAMPADD" => {
+                let [unit, count, time] = Parts::of(call)?.values()?[..] else { return Err(misshapen()) };
+                let mut args = self.exprs([unit, count], &mut Scope::default())?;
+                let has_months = ["YEAR", "QUARTER", "MONTH"].map(Typed::text).contains(&args[0]);
+                args.push(Typed::literal(Value::Int(0), Type::Timestamp(6)));
+                let moved = self.builtin("TIMESTAMPADD", args)?;
+                let moved = moved.constant().filter(|_| is_column(time) && !has_months).ok_or_else(misshapen)?;
+                delay(-moved.int()).at(place(expr))
             }
             _ if is_column(expr) => Ok(Some(Duration::ZERO)),
-            _ => Err(Error::new(format_args!("a watermark must be `{0}`, or `{0} - INTERVAL …`", column.value))
-                .at(place(expr))),
+            _ => Err(misshapen()),
         }
     }
 
@@ -120,6 +135,22 @@ impl Binder<'_> {
         }
     }
 
+    /// A table, or its like with the options of a hint.
+    pub(super) fn hinted_table(&mut self, name: &Ident, hint: Option<&ast::Expr>) -> Result<TableRef> {
+        let Some(ast::Expr::Function(hint)) = hint else { return self.existing_table(name) };
+        let text = |expr: &ast::Expr| match expr {
+            ast::Expr::Value(text) => Some(Ident::with_span(text.span, text.clone().into_string()?)),
+            _ => None,
+        };
+        let option = |expr: &ast::Expr| match expr {
+            ast::Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => text(left).zip(text(right)),
+            _ => None,
+        };
+        let options = Parts::of(hint)?.values()?.into_iter().map(option).collect::<Option<_>>();
+        let options = options.ok_or_else(|| Error::new("OPTIONS takes pairs such as 'key' = 'value'").at(name.span))?;
+        self.table(&TableDef { options, like: Some((name.clone(), Vec::new())), ..TableDef::named(name.clone()) })
+    }
+
     /// The table that a file's name in quotes stands for.
     pub(super) fn file_table(&mut self, path: &Ident) -> Result<TableRef> {
         let name = format!("'{}'", path.value);
@@ -133,7 +164,7 @@ impl Binder<'_> {
 
     /// The table, and a value of the right type for each of its physical columns.
     pub(crate) fn insert(&mut self, insert: &Insert) -> Result<(TableRef, Relation)> {
-        let (table, query) = (self.existing_table(&insert.table)?, self.query(&insert.query)?);
+        let (table, query) = (self.hinted_table(&insert.table, insert.hint.as_ref())?, self.query(&insert.query)?);
         if let Some(column) =
             table.columns.iter().find(|it| matches!(it.origin, Origin::Metadata { is_virtual: false, .. }))
         {

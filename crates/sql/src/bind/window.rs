@@ -172,7 +172,17 @@ impl Binder<'_> {
         let (call, written) = match &*parts.name {
             _ if order.is_empty() => fail!("OVER needs an ORDER BY"),
             "ROW_NUMBER" if parts.args.is_empty() && filter.is_none() => (None, BIGINT),
-            name @ ("RANK" | "DENSE_RANK" | "LEAD" | "NTILE" | "PERCENT_RANK" | "CUME_DIST") => {
+            name @ ("RANK" | "DENSE_RANK")
+                if parts.args.is_empty() && filter.is_none() && order.len() == 1 && !order[0].descending =>
+            {
+                let (function, time) = (Function::Rank { dense: name != "RANK" }, order[0].by.clone());
+                let (takes, args) = (time.ty.clone(), vec![time]);
+                (Some(AggregateCall { function, distinct: false, args, filter: None, takes, gives: BIGINT }), BIGINT)
+            }
+            name @ ("RANK" | "DENSE_RANK") => {
+                fail!("`{name}` can only go by a time attribute, ascending; for a top-N, use ROW_NUMBER")
+            }
+            name @ ("LEAD" | "NTILE" | "PERCENT_RANK" | "CUME_DIST") => {
                 return Err(Error::unsupported(format_args!("`{name}` over a stream")));
             }
             _ if order.len() > 1 || order[0].descending => {
@@ -180,7 +190,7 @@ impl Binder<'_> {
             }
             _ => self.aggregate_call(parts, filter, scope).map(|(call, written)| (Some(call), written))?,
         };
-        if matches!(call, Some(AggregateCall { function: Function::Lag(_), .. })) {
+        if matches!(call, Some(AggregateCall { function: Function::Lag(_) | Function::Rank { .. }, .. })) {
             frame = Frame::Rows(None);
         }
         let result = self.catalog.names.fresh(&parts.name, call.as_ref().map_or(BIGINT, |call| call.gives.clone()));

@@ -13,6 +13,7 @@ use sluiceway::{Results, Stream};
 
 use crate::Result;
 use crate::expr::{Field, Program, column_of, storage};
+use crate::operators::ByKey;
 use crate::operators::Keyed;
 use crate::operators::changes::Keeping;
 use crate::operators::window::{LocalWindows, Timeline};
@@ -138,15 +139,14 @@ impl Flow {
         slots: &[usize],
         make: impl Fn(Row, Change) -> T + Send + Sync + 'static,
     ) -> Stream<T> {
-        let (has_key, key, row, program) =
-            (!key.is_empty(), self.program.layout(key), self.program.layout(slots), self.program);
+        let (key, row, program) = (self.program.layout(key), self.program.layout(slots), self.program);
         self.stream.map_batch(move |mut changes, results| {
             let batch = program.run(changes.len(), &|position| &changes[position].1);
             batch.faults.iter().for_each(|(&position, fault)| results.reject(position, fault));
             let mut assembler = batch.assembler();
             for (nth, position) in batch.passed() {
                 let Change(op, input) = &mut changes[position];
-                let key = if has_key { assembler.row(&key, nth, input) } else { Row::default() };
+                let key = assembler.row(&key, nth, input);
                 results.emit(position, make(key, Change(*op, assembler.take_row(&row, nth, input))));
             }
         })
@@ -173,7 +173,7 @@ impl Flow {
             }
             Err(gap) => {
                 let rows = self.keyed_by(&Vec::from_iter(partition.into_iter().filter_map(value)), &kept);
-                let sessions = rows.key_by_ref(Keyed::key).window(Session::with_gap(gap)).aggregate(Collect).results();
+                let sessions = rows.by_key().window(Session::with_gap(gap)).aggregate(Collect).results();
                 keeping.label(sessions).flat_map(move |Windowed { window, value, .. }| {
                     value.into_iter().map(move |Keyed(_, Change(op, row))| {
                         Change(op, row.extended(|out| timeline.write_session(window, out)))

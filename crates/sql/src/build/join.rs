@@ -12,6 +12,7 @@ use super::{Builder, Flow};
 use crate::expr::{Program, storage};
 use crate::operators::join::{Pairs, Regular, Sided, lone_key};
 use crate::operators::window::LocalWindows;
+use crate::operators::{ByKey, HasKey};
 use crate::plan::{Join, Lookup, Node, Pairing, keeps_unmatched};
 use crate::value::{Change, Fault, Row};
 use crate::{Error, Result};
@@ -19,6 +20,13 @@ use crate::{Error, Result};
 /// A row in a join by time: its key, its change, and whether a semi join has given it yet.
 #[derive(Clone, Serialize, Deserialize)]
 struct Waiting(Row, Change, Cell<bool>);
+
+impl HasKey for Waiting {
+    #[inline]
+    fn key(&self) -> &Row {
+        &self.0
+    }
+}
 
 impl Builder<'_> {
     pub(super) fn join(&mut self, join: &Join, node: &Node) -> Result<Flow> {
@@ -37,7 +45,7 @@ impl Builder<'_> {
         let pairs = Pairs { kind: join.kind, condition: condition.transpose()?, nulls };
         let stream = if join.pairing == Pairing::Regular {
             let (left, right) = (self.side(join, node, 0, Sided)?, self.side(join, node, 1, Sided)?);
-            let both = left.connect(right).map(|left| left, |right| right).key_by_ref(|sided| &sided.0);
+            let both = left.connect(right).map(|left| left, |right| right).by_key();
             self.keeping("join", node)
                 .run(both, Regular { pairs, updating: [0, 1].map(|side| node.inputs[side].updating) })
         } else {
@@ -63,9 +71,7 @@ impl Builder<'_> {
 
     fn join_by_time(&mut self, join: &Join, pairs: Pairs, node: &Node) -> Result<Stream<Change>> {
         let mut side = |side| -> Result<KeyedStream<Row, Waiting>> {
-            Ok(self
-                .side(join, node, side, |key, _, change| Waiting(key, change, Cell::new(false)))?
-                .key_by_ref(|row| &row.0))
+            Ok(self.side(join, node, side, |key, _, change| Waiting(key, change, Cell::new(false)))?.by_key())
         };
         let (both, [left, right]) = (side(0)?.join(side(1)?), keeps_unmatched(join.kind));
         let offset = |millis: i64| if millis < 0 { Offset::Before } else { Offset::After }(Duration::from_millis(millis.unsigned_abs()));

@@ -5,10 +5,11 @@ use sluiceway::{Dedup, Stream};
 use super::{Builder, position};
 use crate::Result;
 use crate::expr::Field;
+use crate::operators::ByKey;
+use crate::operators::Calls;
 use crate::operators::group::Groups;
 use crate::operators::over::Frames;
 use crate::operators::rank::{First, Last, Top, UpdatingTop};
-use crate::operators::{Calls, Keyed};
 use crate::plan::{Aggregate, AggregateCall, Clock, Frame, Node, Over, Rank, Ranking};
 use crate::value::Change;
 
@@ -26,7 +27,7 @@ impl Builder<'_> {
     pub(super) fn group(&mut self, aggregate: &Aggregate, node: &Node) -> Result<Stream<Change>> {
         let (calls, operands) = calls(&aggregate.calls, node.inputs[0].updating);
         let rows = self.flow(&node.inputs[0])?.keyed(&aggregate.keys, &operands);
-        Ok(self.keeping("aggregate", node).run(rows.key_by_ref(Keyed::key), Groups(calls)))
+        Ok(self.keeping("aggregate", node).run(rows.by_key(), Groups(calls)))
     }
 
     pub(super) fn rank(
@@ -47,7 +48,7 @@ impl Builder<'_> {
         if ranking == Ranking::First(Clock::Event) {
             rows = self.keeping("sort", node).label(rows.in_time_order());
         }
-        let (keeping, rows) = (self.keeping("rank", node), rows.key_by_ref(Keyed::key));
+        let (keeping, rows) = (self.keeping("rank", node), rows.by_key());
         Ok(match ranking {
             Ranking::First(_) if top.limit == 1 && keeping.ttl.is_none() => {
                 keeping.label(rows.dedup(Dedup::exact())).map(|keyed| keyed.1)
@@ -68,8 +69,6 @@ impl Builder<'_> {
             rows = self.keeping("sort", node).label(rows.in_time_order());
         }
         let has_peers = clock == Clock::Event && matches!(over.frame, Frame::Range(_));
-        Ok(self
-            .keeping("over", node)
-            .run(rows.key_by_ref(Keyed::key), Frames { calls, frame: over.frame, operands, has_peers }))
+        Ok(self.keeping("over", node).run(rows.by_key(), Frames { calls, frame: over.frame, operands, has_peers }))
     }
 }

@@ -7,7 +7,7 @@ use crate::catalog::{Origin, TableRef};
 use crate::connectors::Changes;
 use crate::error::{At, fail};
 use crate::expr::Field;
-use crate::operators::Keyed;
+use crate::operators::ByKey;
 use crate::operators::changes::Keeping;
 use crate::operators::rank::Last;
 use crate::operators::table::{OnePerKey, upserts};
@@ -21,7 +21,14 @@ impl Builder<'_> {
     pub(super) fn read(&mut self, table: &TableRef, wanted: &[Field]) -> Result<Flow> {
         let clock = self.clocks.get(table).copied();
         let watermark = table.watermark.filter(|_| clock == Some(Clock::Event));
-        let is_upserts = table.connector.as_ref().is_some_and(|connector| connector.gives() == Changes::Upserts);
+        let is_upserts = match table.connector.as_ref().map(|connector| connector.gives()) {
+            Some(Changes::All) if self.config.changes_repeat && table.primary_key.is_empty() => {
+                let error = Error::new("with `table.exec.source.cdc-events-duplicate`, the table needs a primary key");
+                return Err(error.at(table.definition.name.span));
+            }
+            Some(Changes::All) => self.config.changes_repeat,
+            gives => gives == Some(Changes::Upserts),
+        };
         let key: Vec<_> =
             table.primary_key.iter().filter(|_| is_upserts).map(|&nth| table.columns[nth].field.clone()).collect();
         let is_needed = |nth, field: &Field| {
@@ -69,7 +76,7 @@ impl Builder<'_> {
         };
         if is_upserts {
             let keeping = self.keeping_rows(&format!("rows of {}", table.name), &key, &fields);
-            flow = Flow::new(keeping.run(flow.keyed(&key, &fields).key_by_ref(Keyed::key), Last(None)), &fields);
+            flow = Flow::new(keeping.run(flow.keyed(&key, &fields).by_key(), Last(None)), &fields);
         }
         Ok(flow)
     }
@@ -97,7 +104,7 @@ impl Builder<'_> {
             Changes::Upserts if node.updating => {
                 if !node.key.as_ref().is_some_and(|own| own.iter().all(|field| key.contains(field))) {
                     let keeping = self.keeping_rows(&format!("rows for {}", table.name), &key, fields);
-                    flow = Flow::new(keeping.run(flow.keyed(&key, fields).key_by_ref(Keyed::key), OnePerKey), fields);
+                    flow = Flow::new(keeping.run(flow.keyed(&key, fields).by_key(), OnePerKey), fields);
                 }
                 flow.keyed(&key, fields).map_batch(upserts)
             }

@@ -9,6 +9,7 @@ use super::keyed::calls;
 use super::{Builder, Flow};
 use crate::Result;
 use crate::expr::{Field, column_of, storage};
+use crate::operators::ByKey;
 use crate::operators::Keyed;
 use crate::operators::changes::Keeping;
 use crate::operators::rank::Top;
@@ -103,7 +104,7 @@ impl Builder<'_> {
             Some(limit) => self.thinned_out(input, Best { limit, order: rank.order.clone() })?,
             None => self.flow(input)?,
         };
-        let rows = flow.keyed(&rank.partition, &input.fields).key_by_ref(Keyed::key);
+        let rows = flow.keyed(&rank.partition, &input.fields).by_key();
         let tops =
             self.keeping("window top", node).label(rows.window(LocalWindows::attached()).aggregate(top).results());
         Ok(tops.flat_map(|top| top.value.into_iter().map(Change::insert)))
@@ -144,7 +145,7 @@ struct Cutting {
 
 impl Cutting {
     fn run<A: aggregate::Aggregate<Keyed, Out: Outcome>>(self, rows: Stream<Keyed>, aggregate: A) -> Stream<Change> {
-        let (Self { windows, timeline, keys, best, keeping }, rows) = (self, rows.key_by_ref(Keyed::key));
+        let (Self { windows, timeline, keys, best, keeping }, rows) = (self, rows.by_key());
         let results = match (windows, best) {
             (Err(gap), _) => rows.window(Session::with_gap(gap)).aggregate(aggregate).results(),
             (Ok(windows), None) => rows.window(windows).aggregate(aggregate).results(),

@@ -126,7 +126,7 @@ impl Finder {
             value.map(|value| (name.clone(), value.clone())).ok_or_else(|| format!("the table has no column `{name}`"))
         };
         let json = serde_json::to_vec(&columns.iter().map(member).collect::<Result<Map<_, _>, _>>()?)?;
-        Ok(Row::try_build(|out| self.json.decode(&json, &[], out).map(|_| Value::Bool(true).write(out)))?)
+        Row::try_build(|out| self.json.decode(&json, &[], out).map(|_| Value::Bool(true).write(out)))
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use serde_bytes::ByteBuf;
 use sluiceway::connector::{Cause, Encoder, Message, MessageDecoder, Sink};
 use sluiceway::{Stream, Written};
 
 use super::{Changes, Options, physical_columns};
-use crate::catalog::Table;
+use crate::catalog::{Origin, Table};
 use crate::error::fail;
 use crate::expr::cast;
-use crate::formats::Format;
+use crate::formats::{Format, Subject};
 use crate::types::{BIGINT, INT, Type};
 use crate::value::time::{MILLISECOND, Zone};
 use crate::value::{Change, Fault, Op, Row, Value};
@@ -63,7 +64,7 @@ impl Part {
         self.format.encode(&Change(*op, Row::of(self.columns.iter().map(|&column| row.get(column)))), out)
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<Option<Row>, Fault> {
+    fn decode(&self, bytes: &[u8]) -> Result<Option<Row>, Cause> {
         let mut found = false;
         let row = Row::try_build(|out| {
             self.format.decode(bytes, &vec![true; self.columns.len()], out).map(|is_row| found = is_row)
@@ -89,6 +90,7 @@ impl Messages {
                 key,
                 prefix,
                 columns.iter().map(|&column| all[column].clone()).collect(),
+                subject(table, topic, key == "key.format"),
             )?;
             Ok::<_, Error>(format.map(|format| Part { format, columns }))
         };
@@ -160,15 +162,24 @@ impl Messages {
     }
 }
 
+fn subject(table: &Table, topic: &str, of_keys: bool) -> Subject {
+    let is_required = |nth: &usize| {
+        matches!(table.columns[*nth].origin, Origin::Physical { not_null: true }) || table.primary_key.contains(nth)
+    };
+    Subject {
+        name: format!("{topic}-{}", if of_keys { "key" } else { "value" }),
+        required: table.physical().filter(|(nth, _)| is_required(nth)).map(|(_, it)| it.name().to_owned()).collect(),
+    }
+}
+
 impl Layout {
-    fn key(&self, change: &Change) -> Result<String, Cause> {
+    fn key(&self, change: &Change) -> Result<ByteBuf, Cause> {
         let mut key = Vec::new();
-        self.key.iter().try_for_each(|part| part.encode(change, &mut key))?;
-        String::from_utf8(key).map_err(|_| "a message's key must be text".into())
+        self.key.iter().try_for_each(|part| part.encode(change, &mut key)).map(|()| key.into())
     }
 
     /// The wanted columns, from the value where that has them and from the key otherwise.
-    fn combine(&self, key: &Part, message: &Message<'_>, wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Fault> {
+    fn combine(&self, key: &Part, message: &Message<'_>, wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Cause> {
         let mut rows = Vec::new();
         for (part, bytes) in [(&self.value, message.value), (key, message.key)] {
             let Some(row) = bytes.map(|bytes| part.decode(bytes)).transpose()? else { continue };
@@ -216,8 +227,10 @@ impl Encoder<Change> for Messages {
     }
 
     fn encode_keyed(&self, key: &[u8], change: &Change, out: &mut Vec<u8>) -> Result<(), Cause> {
-        // A key that could not be made is empty text, and only here can that fail the record.
-        if matches!(key, b"" | b"\"\"") && self.0.key(change)?.is_empty() && self.0.upserts {
+        // A key that could not be made is empty, and only here can that fail the record.
+        if key.is_empty() && !self.0.key(change)?.is_empty() {
+            return Err(sluiceway::Error::passing("the schema registry did not answer for a message's key").into());
+        } else if key.is_empty() && self.0.upserts {
             return Err("the key of an upsert must not be empty".into());
         }
         self.encode(change, out)
@@ -237,7 +250,7 @@ impl MessageDecoder<Change> for Decoding {
                 (value, Some(key)) if value.is_some() || layout.upserts => layout.combine(key, message, wanted, out)?,
                 _ => false,
             };
-            layout.write_metadata(message, out)
+            Ok::<_, Cause>(layout.write_metadata(message, out)?)
         })?;
         Ok(found.then(|| Change(if message.value.is_some() { Op::Insert } else { Op::Delete }, row)))
     }

@@ -79,7 +79,7 @@ impl Builder {
     }
 
     /// Fails where Arrow's offsets would overflow, and the caller then tries fewer rows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, value: Value<'_>) -> Result<()> {
         let value = Some(value).filter(|value| !value.is_null());
         match self {
@@ -143,7 +143,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, row: usize) -> Value<'a> {
         match *self {
             Self::Constant(value) => value,

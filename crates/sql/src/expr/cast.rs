@@ -90,6 +90,11 @@ pub(crate) fn convert<'a>(
         (Array(from), Array(to)) => parts(&mut std::iter::repeat((&**from, &**to)))?,
         (Map(a, x), Map(b, y)) => parts(&mut [(&**a, &**b), (&**x, &**y)].into_iter().cycle())?,
         (Row(from), Row(to)) => parts(&mut from.iter().zip(to).map(|(from, to)| (&from.1, &to.1)))?,
+        (Time(1..), Text) => {
+            let is_whole = value.int() % time::SECOND == 0;
+            time::write_time(value.int(), is_whole.then_some(1), buffer);
+            return Ok(Value::Bytes(buffer));
+        }
         (_, Text) => {
             text::write(value, from, zone, buffer);
             return Ok(Value::Bytes(buffer));
@@ -99,6 +104,7 @@ pub(crate) fn convert<'a>(
             let number = value.text().trim_ascii();
             return text::parse(number.split_once('.').filter(has_only_digits).map_or(number, |it| it.0), to, zone);
         }
+        (Text, Timestamp(_) | Instant(_)) if time::is_iso(value.bytes()) => return Err(text::unfit(value.text(), to)),
         (Text, _) => return text::parse(value.text(), to, zone),
         (_, Date | Time(_) | Timestamp(_) | Instant(_)) => {
             return Ok(Value::Int(convert_time(value.int(), from, to, zone)));

@@ -20,7 +20,7 @@ use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use super::arrays::{Builder, Reader};
 use super::column_of;
 use crate::stack::on_a_deep_stack;
-use crate::value::{self, Fault, Row, Value};
+use crate::value::{self, Fault, Row, Value, short};
 use crate::{Error, Result};
 
 type Evaluated<T> = Result<T, DataFusionError>;
@@ -217,7 +217,7 @@ impl Batch {
 
     pub(crate) fn assembler(&self) -> Assembler<'_> {
         let readers = self.arrays.iter().map(|array| array.as_ref().map_or(Reader::Constant(Value::Null), Reader::new));
-        Assembler { readers: readers.collect(), offsets: Vec::new(), bytes: Vec::new() }
+        Assembler { readers: readers.collect(), offsets: vec![0; self.arrays.len() + 1], bytes: Vec::new() }
     }
 }
 
@@ -242,18 +242,18 @@ pub(crate) struct Assembler<'a> {
 
 impl Assembler<'_> {
     /// The output for the `nth` kept row, which is `input`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&mut self, layout: &Layout, nth: usize, input: &Row) -> Row {
-        if layout.is_whole {
+        if layout.pieces.is_empty() {
+            return Row::default();
+        } else if layout.is_whole {
             return input.clone();
         }
         let (input, mut offset) = (input.bytes(), 0);
-        self.offsets.clear();
-        self.offsets.push(0);
-        self.offsets.extend((0..layout.reach).map(|_| {
+        for end in &mut self.offsets[1..=layout.reach] {
             offset += value::size(&input[offset..]);
-            offset
-        }));
+            *end = offset;
+        }
         let fields = |fields: &Range<usize>| &input[self.offsets[fields.start]..self.offsets[fields.end]];
         if let [Piece::Fields(only)] = &layout.pieces[..] {
             return Row::new(fields(only));
@@ -261,7 +261,7 @@ impl Assembler<'_> {
         self.bytes.clear();
         for piece in &layout.pieces {
             match piece {
-                Piece::Fields(some) => self.bytes.extend_from_slice(fields(some)),
+                Piece::Fields(some) => short::append(fields(some), &mut self.bytes),
                 Piece::Computed(slot) => self.readers[*slot].get(nth).write(&mut self.bytes),
             }
         }
@@ -269,7 +269,7 @@ impl Assembler<'_> {
     }
 
     /// The same, with no copy if the output is the input.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_row(&mut self, layout: &Layout, nth: usize, input: &mut Row) -> Row {
         if layout.is_whole { std::mem::take(input) } else { self.row(layout, nth, input) }
     }

@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use memchr::memchr;
 
+use sluiceway::connector::Cause;
+
 use super::json::write_plain;
 use super::{Codec, Columns, utf8};
 use crate::Result;
@@ -177,13 +179,13 @@ impl Csv {
 }
 
 impl Codec for Csv {
-    fn decode(&self, bytes: &[u8], wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Fault> {
+    fn decode(&self, bytes: &[u8], wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Cause> {
         if bytes.is_empty() || self.is_comment(bytes) {
             return Ok(false);
         }
         let mut cells = self.syntax.cells(utf8(bytes)?.trim_end_matches(['\r', '\n']));
         let miscount =
-            |count| Err(format!("the row has {count} cells, and the table has {} columns", self.columns.len()));
+            |count| Err(format!("the row has {count} cells, and the table has {} columns", self.columns.len()).into());
         for (nth, ((name, ty), &is_wanted)) in self.columns.iter().zip(wanted).enumerate() {
             let (start, cell) = (out.len(), cells.next().transpose()?);
             match cell.map(|cell| if is_wanted { self.read(&cell, ty, out) } else { Ok(()) }) {
@@ -192,17 +194,17 @@ impl Codec for Csv {
                     out.truncate(start);
                     is_wanted.then(|| Value::Null.write(out));
                 }
-                Some(Err(fault)) => return Err(format!("column `{name}`: {fault}")),
+                Some(Err(fault)) => return Err(format!("column `{name}`: {fault}").into()),
                 None => return miscount(nth),
             }
         }
         match cells.count() {
-            extra @ 1.. if !self.lenient => miscount(self.columns.len() + extra),
+            extra @ 1.. => miscount(self.columns.len() + extra),
             _ => Ok(true),
         }
     }
 
-    fn encode(&self, _: Op, row: &Row, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn encode(&self, _: Op, row: &Row, out: &mut Vec<u8>) -> Result<(), Cause> {
         let Syntax { delimiter, quote, escape } = self.syntax;
         for (nth, (value, (name, ty))) in row.values().zip(&self.columns).enumerate() {
             out.extend((nth > 0).then_some(delimiter));

@@ -82,12 +82,17 @@ impl BlockDecoder<Change> for Reading {
         let mut row = Vec::new();
         out.records.reserve(block.count as usize);
         out.indexes.reserve(block.count as usize);
+        let before = out.records.len();
+        if self.0.codec.decode_whole(block, &self.1, &mut out.records) {
+            return out.indexes.extend(block.first..block.first + block.count);
+        }
+        out.records.truncate(before);
         self.originals(block, &mut |number, record| {
             row.clear();
             match self.0.decode(record, &self.1, &mut row) {
                 Ok(true) => out.push(number, Ok(Change::insert(Row::new(&row)))),
                 Ok(false) => out.skipped += u64::from(!record.trim_ascii().is_empty()),
-                Err(fault) => out.push(number, Err(fault.into())),
+                Err(cause) => out.push(number, Err(cause)),
             }
         });
     }

@@ -2,29 +2,30 @@
 
 use std::path::Path;
 
-use sluiceway::files::FileSource;
-use sluiceway::formats::{Format, Lines};
-use sluiceway::{Job, Settings};
+use sluiceway::formats::Format;
 use sonic_rs::{JsonContainerTrait, JsonValueTrait};
 use sqlparser::ast::Ident;
 
 use super::Columns;
 use super::csv::Syntax;
+use super::sample::sample;
+use crate::Result;
 use crate::error::fail;
 use crate::syntax::{ColumnDef, ColumnKind, TableDef};
 use crate::types::{BIGINT, Type};
 use crate::value::text;
 use crate::value::time::Zone;
-use crate::{Error, Result};
 
-/// How many lines are looked at.
-const SAMPLE: usize = 1000;
 const MAX_DEPTH: usize = 16;
 
 pub(crate) fn infer(path: &Ident) -> Result<TableDef> {
-    let lines = first_lines(&path.value)?;
+    let (lines, stored) = sample(&path.value)?;
     let mut options = vec![("connector", "filesystem".to_owned()), ("path", path.value.clone())];
     let columns = match (lines.first(), Format::of_path(Path::new(&path.value))) {
+        _ if let Some(columns) = stored => {
+            options.push(("format", "parquet".into()));
+            columns
+        }
         (None, _) => fail!("the file is empty, so its columns are unknown"),
         (Some(first), format) if format == Some(Format::Json) || first.trim_start().starts_with('{') => {
             options.push(("format", "json".into()));
@@ -55,23 +56,6 @@ pub(crate) fn infer(path: &Ident) -> Result<TableDef> {
         options: options.into_iter().map(|(key, value)| (name(key.to_owned()), name(value))).collect(),
         ..TableDef::named(name(path.value.clone()))
     })
-}
-
-/// Reads as a job does, so that folders, globs and compressed files work too.
-fn first_lines(path: &str) -> Result<Vec<String>> {
-    let source = FileSource::new(path, Lines);
-    if !sluiceway::connector::Source::info(&source).replayable {
-        fail!("a pipe cannot be read twice, so its columns must be declared with CREATE TABLE");
-    }
-    let mut settings = Settings::default();
-    settings.parallelism = Some(std::num::NonZeroUsize::MIN);
-    let job = Job::new("sample", settings);
-    let (lines, stopper) = (job.read_from(source).into_channel(SAMPLE), job.stopper());
-    let running = job.spawn();
-    let sample: Vec<_> = lines.into_iter().filter(|line: &String| !line.trim().is_empty()).take(SAMPLE).collect();
-    stopper.stop();
-    running.join().map_or_else(|error| if sample.is_empty() { Err(Error::new(error)) } else { Ok(()) }, |_| Ok(()))?;
-    Ok(sample)
 }
 
 fn of_json(json: &sonic_rs::Value, depth: usize) -> Type {

@@ -1,11 +1,13 @@
 //! One column, whose value is the whole record.
 
+use sluiceway::connector::Cause;
+
 use super::{Codec, Columns, utf8};
 use crate::Result;
 use crate::connectors::Options;
 use crate::error::fail;
 use crate::types::Type;
-use crate::value::{Fault, Op, Row, Value, text};
+use crate::value::{Op, Row, Value, text};
 
 pub(super) struct Raw {
     ty: Type,
@@ -37,12 +39,12 @@ impl Raw {
 }
 
 impl Codec for Raw {
-    fn decode(&self, bytes: &[u8], wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Fault> {
+    fn decode(&self, bytes: &[u8], wanted: &[bool], out: &mut Vec<u8>) -> Result<bool, Cause> {
         let bits =
             || bytes.iter().zip(self.shifts(bytes.len())).map(|(&byte, shift)| u64::from(byte) << shift).sum::<u64>();
         let value = match (&self.ty, self.size) {
             (ty, Some(size)) if size != bytes.len() => {
-                return Err(format!("{ty} takes {size} bytes, not {}", bytes.len()));
+                return Err(format!("{ty} takes {size} bytes, not {}", bytes.len()).into());
             }
             (Type::Text, _) => Value::of_text(utf8(bytes)?),
             (Type::Boolean, _) => Value::Bool(bits() != 0),
@@ -55,7 +57,7 @@ impl Codec for Raw {
         Ok(true)
     }
 
-    fn encode(&self, _: Op, row: &Row, out: &mut Vec<u8>) -> Result<(), Fault> {
+    fn encode(&self, _: Op, row: &Row, out: &mut Vec<u8>) -> Result<(), Cause> {
         let bits = match row.get(0) {
             Value::Bool(truth) => truth.into(),
             Value::Int(number) => number as u64,

@@ -60,6 +60,9 @@ pub(super) const ALL: Family = &[
     ("ARRAY_INTERSECT", |call| {
         combine(call, 2, |args| distinct(args[0].parts().filter(|&part| args[1].parts().any(|other| other == part))))
     }),
+    ("ARRAY_EXCEPT", |call| {
+        combine(call, 2, |args| distinct(args[0].parts().filter(|&part| args[1].parts().all(|other| other != part))))
+    }),
     ("ARRAY_CONCAT", |call| {
         let count = call.args.len();
         combine(call, count, |args| args.iter().flat_map(|array| array.parts()).collect())
@@ -114,6 +117,10 @@ pub(super) const ALL: Family = &[
                 .for_each(|(key, value)| nest(out, |out| [key, value].iter().for_each(|it| it.write(out))));
             Ok(Value::Nested(out))
         })
+    }),
+    ("MAP_UNION", |call| match call.alike()? {
+        (call, ty @ Map(..)) => call.gives(ty, |args, out| Ok(map_of(args.iter().flat_map(|map| map.entries()), out))),
+        (call, _) => Err(call.misfit()),
     }),
     ("MAP_FROM_ARRAYS", |call| {
         let [Typed { ty: Array(key), .. }, Typed { ty: Array(value), .. }] = &call.args[..] else {

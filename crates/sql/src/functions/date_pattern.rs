@@ -3,10 +3,12 @@
 use chrono::{Datelike, Timelike};
 
 use crate::value::Fault;
-use crate::value::time::{self, DAY, HOUR, MINUTE, SECOND};
+use crate::value::time::{self, DAY, HOUR, MINUTE, SECOND, Zone};
 
 const MONTHS: &str = "January February March April May June July August September October November December";
 const DAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday";
+/// Stands for the older `u`.
+const WEEKDAY: u8 = b'#';
 
 #[derive(Clone)]
 pub(super) struct DatePattern(Vec<Piece>);
@@ -33,7 +35,7 @@ impl DatePattern {
                 }
                 _ if quoted || !byte.is_ascii_alphabetic() => pieces.push(Piece::Literal(byte)),
                 (_, Some(Piece::Field(_, count))) if previous == byte => *count += 1,
-                _ if b"yuYMLdDEQaHhkKmsS".contains(&byte) => pieces.push(Piece::Field(byte, 1)),
+                _ if b"yuYMLwdDEeQaHhkKmsSXZ".contains(&byte) => pieces.push(Piece::Field(byte, 1)),
                 _ => return Err(format!("the letter `{}` in a date pattern is not supported", char::from(byte))),
             }
             previous = byte;
@@ -41,12 +43,34 @@ impl DatePattern {
         Ok(Self(pieces))
     }
 
-    pub(super) fn write(&self, micros: i64, out: &mut Vec<u8>) {
+    /// For the functions that go by Java's older patterns, in which `u` is the day of the week from Monday.
+    pub(super) fn compile_older(pattern: &str) -> Result<Self, Fault> {
+        let older = |piece| if let Piece::Field(b'u', count) = piece { Piece::Field(WEEKDAY, count) } else { piece };
+        Ok(Self(Self::compile(pattern)?.0.into_iter().map(older).collect()))
+    }
+
+    /// For a time that is in no zone.
+    pub(super) fn compile_local(pattern: &str) -> Result<Self, Fault> {
+        let pattern = Self::compile(pattern)?;
+        match pattern.0.iter().any(|piece| matches!(piece, Piece::Field(b'X' | b'Z', _))) {
+            true => Err("this pattern cannot have an offset, as the time is in no zone".into()),
+            false => Ok(pattern),
+        }
+    }
+
+    /// `micros` is a local time, which is `offset` ahead of UTC.
+    pub(super) fn write(&self, micros: i64, offset: i64, out: &mut Vec<u8>) {
         let time = time::civil(micros);
+        // Weeks start on Sundays, and belong to the year in which they end.
+        let week_end = || time::civil(micros.saturating_add(i64::from(7 - time.weekday().number_from_sunday()) * DAY));
         for &piece in &self.0 {
             let (letter, count) = match piece {
                 Piece::Literal(byte) => {
                     out.push(byte);
+                    continue;
+                }
+                Piece::Field(letter @ (b'X' | b'Z'), count) => {
+                    write_offset(offset, letter, count, out);
                     continue;
                 }
                 Piece::Field(letter, count) => (letter, count),
@@ -57,14 +81,15 @@ impl DatePattern {
             };
             let number = match (letter, count) {
                 (b'M' | b'L', 3..) => Err((MONTHS, time.month0())),
-                (b'E', _) => Err((DAYS, time.weekday().num_days_from_monday())),
+                (b'E', _) | (b'e', 3..) => Err((DAYS, time.weekday().num_days_from_monday())),
                 (b'a', _) => Err(("AM PM", time.hour() / 12)),
                 (b'y' | b'u' | b'Y', _) => {
-                    // `Y` is the year in which the week ends, and weeks start on Sundays.
-                    let ahead = if letter == b'Y' { 6 - i64::from(time.weekday().num_days_from_sunday()) } else { 0 };
-                    Ok(time::civil(micros.saturating_add(ahead * DAY)).year() as u32
-                        % if count == 2 { 100 } else { 10_000 })
+                    let year = if letter == b'Y' { week_end().year() } else { time.year() };
+                    Ok(year as u32 % if count == 2 { 100 } else { 10_000 })
                 }
+                (b'w', _) => Ok(week_end().ordinal0() / 7 + 1),
+                (b'e', _) => Ok(time.weekday().number_from_sunday()),
+                (WEEKDAY, _) => Ok(time.weekday().number_from_monday()),
                 (b'M' | b'L', _) => Ok(time.month()),
                 (b'Q', _) => Ok(time.quarter()),
                 (b'd', _) => Ok(time.day()),
@@ -84,8 +109,9 @@ impl DatePattern {
         }
     }
 
-    /// The time at the start of `text`, and what is left.
-    pub(super) fn parse<'a>(&self, mut text: &'a [u8]) -> Option<(i64, &'a [u8])> {
+    /// The local time at the start of `text`, its zone if it has an offset, and what is left.
+    pub(super) fn parse<'a>(&self, mut text: &'a [u8]) -> Option<(i64, Option<Zone>, &'a [u8])> {
+        let mut zone = None;
         let (mut year, mut month, mut day, mut ordinal, mut micros) = (1970, 1, 1, 1, 0);
         for (nth, &piece) in self.0.iter().enumerate() {
             let mut word = |words: &str, count| {
@@ -99,6 +125,12 @@ impl DatePattern {
                 Piece::Literal(byte) => text = text.strip_prefix(&[byte])?,
                 Piece::Field(b'M' | b'L', count @ 3..) => month = word(MONTHS, count)? + 1,
                 Piece::Field(b'E', count) => _ = word(DAYS, count)?,
+                Piece::Field(b'X' | b'Z', _) => {
+                    let digits = text.get(1..)?.iter().take_while(|it| it.is_ascii_digit() || **it == b':').count();
+                    let offset;
+                    (offset, text) = text.split_at(1 + digits);
+                    zone = Some(Zone::parse(str::from_utf8(offset).ok()?)?);
+                }
                 Piece::Field(b'a', _) => micros += word("AM PM", 1)? * 12 * HOUR,
                 Piece::Field(letter, count) => {
                     let most = if matches!(self.0.get(nth + 1), Some(Piece::Field(..))) { count.min(9) } else { 9 };
@@ -120,6 +152,18 @@ impl DatePattern {
                 }
             }
         }
-        Some(((time::days(year, month, day)? + ordinal - 1) * DAY + micros, text))
+        Some(((time::days(year, month, day)? + ordinal - 1) * DAY + micros, zone, text))
+    }
+}
+
+fn write_offset(offset: i64, letter: u8, count: usize, out: &mut Vec<u8>) {
+    if letter == b'X' && offset == 0 {
+        return out.push(b'Z');
+    }
+    out.push(if offset < 0 { b'-' } else { b'+' });
+    time::write_padded(offset.abs() / HOUR, 2, out);
+    if (letter, count) != (b'X', 1) {
+        out.extend((letter == b'X' && count > 2).then_some(b':'));
+        time::write_padded(offset.abs() % HOUR / MINUTE, 2, out);
     }
 }

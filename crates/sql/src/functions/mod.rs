@@ -4,6 +4,7 @@ mod collections;
 mod conditional;
 mod date_pattern;
 mod json;
+mod json_path;
 mod math;
 mod patterns;
 mod text;

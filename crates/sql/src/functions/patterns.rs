@@ -12,6 +12,8 @@ use crate::types::Type::{self, Boolean, Text};
 use crate::types::{BIGINT, INT};
 use crate::value::{Fault, Value};
 
+const POSIX_CLASSES: &str = "ASCII Alnum Alpha Blank Cntrl Digit Graph Lower Print Punct Space Upper XDigit";
+
 pub(super) const ALL: Family = &[
     ("REGEXP", |call| search(call, Boolean, |regex, text| Value::Bool(regex.is_match(text)))),
     ("REGEXP_COUNT", |call| search(call, INT, |regex, text| Value::Int(regex.find_iter(text).count() as i64))),
@@ -50,7 +52,7 @@ pub(super) const ALL: Family = &[
         let (between, within) = (call.pattern(1, compile)?, call.pattern(2, compile)?);
         call.gives(Type::Map(Text.into(), Text.into()), move |args, out| {
             let (between, within) = (between.get(args[1])?, within.get(args[2])?);
-            let entries = between.split(args[0].text()).map(|pair| {
+            let entries = between.split(args[0].text()).filter(|_| !args[0].bytes().is_empty()).map(|pair| {
                 let mut parts = within.splitn(pair, 2);
                 (or_null(parts.next()), or_null(parts.next()))
             });
@@ -104,7 +106,7 @@ fn search(call: Call, ty: Type, answer: for<'a> fn(&Regex, &'a str) -> Value<'a>
     call.gives(ty, move |args, _| Ok(answer(&*regex.get(args[1])?, args[0].text())))
 }
 
-/// Java's `\d`, `\w`, `\s` and `\b` are ASCII, unlike this library's.
+/// Java's `\d`, `\w`, `\s` and classes such as `\p{Alpha}` are ASCII, unlike this library's.
 fn compile(pattern: &str) -> Result<Regex, Fault> {
     let (mut translated, mut chars) = (String::new(), pattern.chars());
     while let Some(c) = chars.next() {
@@ -115,7 +117,21 @@ fn compile(pattern: &str) -> Result<Regex, Fault> {
             Some('W') => translated += "[[:^word:]]",
             Some('s') => translated += "[[:space:]]",
             Some('S') => translated += "[[:^space:]]",
-            Some('b') => translated += r"(?-u:\b)",
+            Some('Q') => {
+                let (quoted, rest) = chars.as_str().split_once(r"\E").unwrap_or((chars.as_str(), ""));
+                translated += &regex::escape(quoted);
+                chars = rest.chars();
+            }
+            Some(letter @ ('p' | 'P')) => {
+                let named = chars.as_str().strip_prefix('{').and_then(|rest| rest.split_once('}'));
+                match named.filter(|(name, _)| POSIX_CLASSES.split(' ').any(|known| known == *name)) {
+                    Some((name, rest)) => {
+                        translated += &format!("[[:{}{}:]]", if letter == 'P' { "^" } else { "" }, name.to_lowercase());
+                        chars = rest.chars();
+                    }
+                    None => translated.extend([c, letter]),
+                }
+            }
             Some(sign) if !sign.is_ascii_alphanumeric() => translated += &regex::escape(sign.encode_utf8(&mut [0; 4])),
             escaped => translated.extend([c].into_iter().chain(escaped)),
         }

@@ -66,7 +66,22 @@ pub(super) const ALL: Family = &[
         })
     }),
     ("INSTR", |call| {
-        call.takes(&[Text, Text], &[])?.gives(INT, |args, _| Ok(position(args[0].text(), args[1].text(), 1)))
+        call.takes(&[Text, Text], &[BIGINT, BIGINT])?.gives(INT, |args, _| {
+            let ([from, nth], text) = ([2, 3].map(|nth| args.get(nth).map_or(1, |it| it.int())), args[0].text());
+            let skipped = usize::try_from(nth.saturating_sub(1)).map_err(|_| "occurrences count from 1")?;
+            let is_there = |offset: usize| text[offset..].starts_with(args[1].text());
+            let mut places = text.char_indices().zip(1..).filter(|((offset, _), _)| is_there(*offset)).map(|it| it.1);
+            // From a negative position, it searches backwards.
+            let found = match from {
+                0 => None,
+                1.. => places.by_ref().filter(|&place| place >= from).nth(skipped),
+                _ => {
+                    let last = length(text) + 2 + from - length(args[1].text());
+                    Vec::from_iter(places.take_while(|&place| place <= last)).into_iter().nth_back(skipped)
+                }
+            };
+            Ok(Value::Int(found.unwrap_or((args[1].bytes().is_empty() && from > 0).into())))
+        })
     }),
     ("OVERLAY", |call| {
         call.takes(&[Text, Text, BIGINT], &[BIGINT])?.gives(Text, |args, out| {
@@ -124,7 +139,17 @@ pub(super) const ALL: Family = &[
             between => joined(args[1..].iter().filter(|arg| !arg.is_null()).map(|arg| arg.text()), between.text(), out),
         })
     }),
-    ("SPLIT_INDEX", |call| {
+    ("ELT", |call| {
+        let types = Vec::from_iter([BIGINT].into_iter().chain(call.args.iter().skip(1).map(|_| Text)));
+        call.takes(&types, &[])?.seeing_nulls().gives(Text, |args, _| {
+            let nth = usize::try_from(args[0].int()).ok().filter(|&nth| nth > 0);
+            Ok(nth.and_then(|nth| args.get(nth).copied()).unwrap_or(Value::Null))
+        })
+    }),
+    ("SPLIT_INDEX", |mut call| {
+        if matches!(call.ty(1), Type::Integer(_)) {
+            call.args[1] = character(Call::new("CHR", vec![call.args[1].clone()], call.zone))?;
+        }
         call.takes(&[Text, Text, BIGINT], &[])?.gives(Text, |args, _| {
             let (text, nth) = (args[0].text(), usize::try_from(args[2].int()).unwrap_or(usize::MAX));
             let piece = match *args[1].bytes() {
@@ -154,13 +179,28 @@ pub(super) const ALL: Family = &[
     }),
     ("IS_DIGIT", |call| consists_of(call, char::is_numeric)),
     ("IS_ALPHA", |call| consists_of(call, char::is_alphabetic)),
+    ("IS_DECIMAL", |call| {
+        as_text(call)?
+            .takes(&[Text], &[])?
+            .seeing_nulls()
+            .gives(Boolean, |args, _| Ok(Value::Bool(args[0].text().trim_ascii().parse().is_ok_and(f64::is_finite))))
+    }),
     ("ASCII", |call| {
         let call = call.takes(&[Text], &[])?;
         call.gives(INT, |args, _| Ok(Value::Int(args[0].bytes().first().map_or(0, |&byte| (byte as i8).into()))))
     }),
-    ("CHR", |call| {
-        let call = call.takes(&[BIGINT], &[])?;
-        call.gives(Text, |args, out| Ok(spelled((args[0].int() >= 0).then_some(char::from(args[0].int() as u8)), out)))
+    ("CHR", character),
+    ("ENCODE", |call| in_utf8(call, Text)?.gives(Bytes, |args, _| Ok(args[0]))),
+    ("DECODE", |call| {
+        in_utf8(call, Bytes)?.gives(Text, |args, out| joined([&*String::from_utf8_lossy(args[0].bytes())], "", out))
+    }),
+    ("UNHEX", |call| {
+        call.takes(&[Text], &[])?.gives(Bytes, |args, out| {
+            // As in Flink, an odd digit at the start gives a zero.
+            let (odd, digits) = args[0].bytes().split_at(args[0].bytes().len() % 2);
+            out.resize(odd.len(), 0);
+            Ok(hex::decode(digits).map(|bytes| out.extend(bytes)).map_or(Value::Null, |()| Value::Bytes(out)))
+        })
     }),
     ("HEX", |call| match call.ty(0) {
         Text | Bytes => {
@@ -203,6 +243,20 @@ pub(super) const ALL: Family = &[
         })
     }),
 ];
+
+fn character(call: Call) -> Result<Typed> {
+    let call = call.takes(&[BIGINT], &[])?;
+    call.gives(Text, |args, out| Ok(spelled((args[0].int() >= 0).then_some(char::from(args[0].int() as u8)), out)))
+}
+
+/// For a value and the name of its encoding.
+fn in_utf8(call: Call, ty: Type) -> Result<Call> {
+    let call = call.takes(&[ty, Text], &[])?;
+    if !call.constant(1)?.text().replace('-', "").eq_ignore_ascii_case("UTF8") {
+        fail!("`{}` supports only 'UTF-8'", call.name);
+    }
+    Ok(call)
+}
 
 fn length(text: &str) -> i64 {
     text.chars().count() as i64

@@ -60,9 +60,9 @@ pub(super) const ALL: Family = &[
             call.args[0] = cast::explicit(call.args[0].clone(), &LOCAL, call.zone, true)?;
         }
         let call = call.takes(&[LOCAL, Text], &[])?;
-        let pattern = call.pattern(1, DatePattern::compile)?;
+        let pattern = call.pattern(1, DatePattern::compile_local)?;
         call.gives(Text, move |args, out| {
-            pattern.get(args[1])?.write(args[0].int(), out);
+            pattern.get(args[1])?.write(args[0].int(), 0, out);
             Ok(Value::Bytes(out))
         })
     }),
@@ -71,10 +71,11 @@ pub(super) const ALL: Family = &[
             call.args[0] = cast::explicit(call.args[0].clone(), &BIGINT, call.zone, false)?;
         }
         let call = call.takes(&[BIGINT], &[Text])?.or_default(1, Typed::text(USUAL_PATTERN));
-        let (pattern, zone) = (call.pattern(1, DatePattern::compile)?, call.zone);
+        let (pattern, zone) = (call.pattern(1, DatePattern::compile_older)?, call.zone);
         call.gives(Text, move |args, out| {
             let Some(instant) = in_range(args[0].int().checked_mul(SECOND)) else { return Ok(Value::Null) };
-            pattern.get(args[1])?.write(zone.local(instant), out);
+            let local = zone.local(instant);
+            pattern.get(args[1])?.write(local, local - instant, out);
             Ok(Value::Bytes(out))
         })
     }),
@@ -86,7 +87,7 @@ pub(super) const ALL: Family = &[
         let (pattern, zone) = (call.pattern(1, DatePattern::compile)?, call.zone);
         call.gives(BIGINT, move |args, _| {
             let parsed = pattern.get(args[1])?.parse(args[0].bytes());
-            Ok(Value::Int(parsed.map_or(i64::MIN, |(local, _)| zone.instant(local) / SECOND)))
+            Ok(Value::Int(parsed.map_or(i64::MIN, |(local, own, _)| own.unwrap_or(zone).instant(local) / SECOND)))
         })
     }),
     ("TO_TIMESTAMP", |call| parse(call, Timestamp(3), |local, _| time::truncate(local, 3))),
@@ -142,7 +143,11 @@ fn now(call: Call, ty: &Type) -> Result<Typed> {
 fn literal(call: Call) -> Result<Typed> {
     let call = call.takes(&[Text], &[])?;
     let text = call.constant(0)?.text();
-    let digits = text.rsplit_once('.').map_or(0, |(_, fraction)| fraction.len().min(6) as u8);
+    let fraction = text.rsplit_once('.').map_or("", |(_, fraction)| fraction);
+    if fraction.trim_end_matches('0').len() > 6 {
+        fail!("a time can have at most 6 digits after its seconds");
+    }
+    let digits = fraction.len().min(6) as u8;
     let ty = match &*call.name {
         "DATE" => Date,
         "TIME" => Time(digits),
@@ -273,12 +278,12 @@ fn parse(call: Call, ty: Type, finish: fn(i64, Zone) -> i64) -> Result<Typed> {
     let (zone, may_have_more) = (call.zone, ty == Date);
     call.gives(ty, move |args, _| {
         let text = args[0].bytes().trim_ascii();
-        let local = match &pattern {
-            Some(pattern) => {
-                pattern.get(args[1])?.parse(text).filter(|(_, rest)| may_have_more || rest.is_empty()).map(|it| it.0)
-            }
+        let parsed = match &pattern {
+            Some(pattern) => pattern.get(args[1])?.parse(text).filter(|(.., rest)| may_have_more || rest.is_empty()),
             None => None,
         };
-        Ok(local.or_else(|| time::parse_timestamp(text)).map_or(Value::Null, |local| Value::Int(finish(local, zone))))
+        let plain = || time::parse_timestamp(text).filter(|_| may_have_more || !time::is_iso(text)).zip(Some(zone));
+        let parsed = parsed.map(|(local, own, _)| (local, own.unwrap_or(zone))).or_else(plain);
+        Ok(parsed.map_or(Value::Null, |(local, zone)| Value::Int(finish(local, zone))))
     })
 }

@@ -33,6 +33,8 @@ pub(crate) enum Accumulator {
     /// In the order in which they came.
     List(StateList<Row>),
     Distinct(Box<(Bag<i64>, Accumulator)>),
+    /// How many values there are, the last one, and its rank.
+    Ranked(i64, i64, i64),
 }
 
 impl Calls {
@@ -43,7 +45,9 @@ impl Calls {
     /// Adds a row, or with a `sign` of -1 takes it back.
     #[inline]
     pub(crate) fn add(&self, states: &mut [Accumulator], row: &Row, sign: i64) {
-        let values: SmallVec<[_; 8]> = row.values().collect();
+        let mut values = SmallVec::<[_; 8]>::new();
+        row.values().for_each(|value| values.push(value));
+        let values = &values[..];
         for (call, state) in self.calls.iter().zip(states) {
             let value = call.args.first().map_or(Value::Bool(true), |&position| values[position]);
             let counts = !value.is_null()
@@ -87,12 +91,13 @@ impl Accumulator {
                 Self::One(Row::default())
             }
             Function::Min | Function::Max | Function::Collect => Self::Sorted(Box::default()),
+            Function::Rank { .. } => Self::Ranked(0, 0, 0),
             _ => Self::List(StateList::default()),
         };
         if call.distinct { Self::Distinct(Box::new((Bag::default(), plain))) } else { plain }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, call: &Call, value: Value<'_>, sign: i64, retracts: bool) {
         match self {
             Self::Total(count, sum) => {
@@ -132,8 +137,14 @@ impl Accumulator {
             Self::Distinct(distinct) => {
                 let (seen, inner) = &mut **distinct;
                 // With no need to count, a value that is there already changes nothing that a checkpoint must store.
-                if (retracts || seen.position(&row()).is_none()) && seen.count(&row(), sign) {
+                if (retracts || !seen.has_value(value)) && seen.count(&row(), sign) {
                     inner.add(call, value, sign, retracts);
+                }
+            }
+            Self::Ranked(count, last, rank) => {
+                *count += 1;
+                if std::mem::replace(last, value.int()) != value.int() || *count == 1 {
+                    *rank = if call.function == (Function::Rank { dense: true }) { *rank + 1 } else { *count };
                 }
             }
             Self::Total(..) | Self::One(_) => self.add(call, value, sign, retracts),
@@ -167,11 +178,17 @@ impl Accumulator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&self, call: &Call, current: Option<&Row>, out: &mut Vec<u8>) {
+        match (if let Self::Distinct(distinct) = self { &distinct.1 } else { self }, &call.function) {
+            (&Self::Total(count, _), Function::Count) => Value::Int(count).write(out),
+            (plain, _) => plain.finish_slowly(call, current, out),
+        }
+    }
+
+    fn finish_slowly(&self, call: &Call, current: Option<&Row>, out: &mut Vec<u8>) {
         let first = |row: Option<&'_ Row>, out: &mut Vec<u8>| row.map_or(Value::Null, |row| row.get(0)).write(out);
         match (self, &call.function) {
-            (&Self::Total(count, _), Function::Count) => Value::Int(count).write(out),
             (Self::Total(..=0, _) | Self::Moments(..=0, ..), _) => Value::Null.write(out),
             (&Self::Total(count, sum), function) => {
                 exact(sum, if *function == Function::Avg { count } else { 1 }, call).write(out)
@@ -187,6 +204,7 @@ impl Accumulator {
                 };
                 Value::Float(if call.gives == Type::Float { (result as f32).into() } else { result }).write(out);
             }
+            (&Self::Ranked(.., rank), _) => Value::Int(rank).write(out),
             (Self::One(kept), _) => first(Some(kept), out),
             (Self::Sorted(counts), Function::Min) => first(counts.first().map(|entry| entry.0), out),
             (Self::Sorted(counts), Function::Max) => first(counts.iter().next_back().map(|entry| entry.0), out),

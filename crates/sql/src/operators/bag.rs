@@ -6,7 +6,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use serde::{Deserialize, Serialize};
 use sluiceway::StateList;
 
-use crate::value::Row;
+use crate::value::{Row, Value};
 
 /// So few entries are quicker to go through than to index.
 const FEW: usize = 8;
@@ -26,7 +26,13 @@ struct Index {
     hasher: DefaultHashBuilder,
     /// Half of each row's hash, so that growing reads no row, and its position.
     positions: HashTable<(u32, u32)>,
+    /// The integers that were last found alone in a row, each in the place that its low bits give. Streams repeat
+    /// themselves, and this stays in the cache where the table and the rows do not.
+    recent: Vec<Option<u32>>,
 }
+
+/// The most places that `recent` has, in a bag that is large enough to have any.
+const RECENT: usize = 2048;
 
 impl Index {
     #[inline]
@@ -41,6 +47,7 @@ impl Index {
     }
 
     fn forget(&mut self, row: &Row, position: usize) {
+        self.recent = Vec::new();
         _ = self
             .positions
             .find_entry(spread(self.hash(row)), |entry| entry.1 == position as u32)
@@ -95,6 +102,22 @@ impl<V> Bag<V> {
         index.positions.find(spread(hash), is_it).map(|entry| entry.1 as usize)
     }
 
+    /// Whether a row holds this value and no other.
+    #[inline]
+    pub(crate) fn has_value(&mut self, value: Value<'_>) -> bool {
+        let number = if let Value::Int(number) = value { u32::try_from(number).ok() } else { None };
+        let place = number.map_or(0, |number| number as usize % RECENT);
+        if number.is_some() && self.index.as_ref().is_some_and(|index| index.recent.get(place) == Some(&number)) {
+            return true;
+        }
+        let is_there = self.position(&Row::of([value])).is_some();
+        if let Some(index) = self.index.as_mut().filter(|index| is_there && index.positions.len() > RECENT) {
+            index.recent.resize(RECENT, None);
+            index.recent[place] = number;
+        }
+        is_there
+    }
+
     /// The row must be new, if rows are ever looked for.
     #[inline]
     pub(crate) fn push(&mut self, row: Row, value: V) {
@@ -139,7 +162,22 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::value::Value;
+
+    #[test]
+    fn a_large_bag_knows_its_values_as_a_set_does() {
+        let (mut rng, mut bag, mut model) = (fastrand::Rng::with_seed(1), Bag::default(), BTreeMap::new());
+        for step in 0..60_000 {
+            let number = rng.i64(-9..4 * RECENT as i64) + (i64::from(step % 7 == 0) << 32);
+            assert_eq!(bag.has_value(Value::Int(number)), model.contains_key(&number));
+            if model.insert(number, ()).is_none() {
+                bag.count(&Row::of([Value::Int(number)]), 1);
+            } else if step % 1000 == 0 {
+                bag.count(&Row::of([Value::Int(number)]), -1);
+                model.remove(&number);
+                assert!(!bag.has_value(Value::Int(number)));
+            }
+        }
+    }
 
     #[test]
     fn counts_as_a_map_does() {

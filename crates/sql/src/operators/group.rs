@@ -5,13 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::accumulator::Accumulator;
 use super::changes::{Operator, Out};
 use super::{Calls, Keyed};
-use crate::value::Change;
+use crate::value::{Change, Row};
 
 pub(crate) struct Groups(pub(crate) Calls);
 
-/// How many rows it has, and its aggregates.
+/// With so many aggregates, keeping a group's row is quicker than making it again to take it back.
+const MANY_CALLS: usize = 4;
+
+/// How many rows it has, its aggregates, and perhaps its row.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Group(i64, Vec<Accumulator>);
+pub(crate) struct Group(i64, Vec<Accumulator>, #[serde(skip)] Option<Row>);
 
 impl Operator for Groups {
     type In = Keyed;
@@ -20,8 +23,8 @@ impl Operator for Groups {
     #[inline]
     fn take(&self, Keyed(key, Change(op, row)): Keyed, group: &mut Group, out: &mut Out<'_, '_>) {
         let result =
-            |Group(rows, states): &Group| (*rows > 0).then(|| key.extended(|out| self.0.finish(states, None, out)));
-        let old = result(group);
+            |Group(rows, states, _): &Group| (*rows > 0).then(|| key.extended(|out| self.0.finish(states, None, out)));
+        let old = group.2.take().or_else(|| result(group));
         if old.is_none() {
             // A row to take back is then of a group that has expired.
             if !op.adds() {
@@ -34,6 +37,8 @@ impl Operator for Groups {
         if group.0 == 0 {
             *group = Group::default();
         }
-        out.replace(old, result(group));
+        let new = result(group);
+        group.2 = new.as_ref().filter(|_| self.0.calls.len() >= MANY_CALLS).cloned();
+        out.replace(old, new);
     }
 }

@@ -3,8 +3,8 @@
 use datafusion_common::JoinType;
 use serde::{Deserialize, Serialize};
 
-use super::Bag;
 use super::changes::{Operator, Out};
+use super::{Bag, HasKey};
 use crate::expr::Program;
 use crate::plan::keeps_unmatched;
 use crate::value::{Change, Fault, Op, Row};
@@ -60,6 +60,13 @@ fn joined(side: usize, own: &Row, other: &Row) -> Row {
 /// A change with its key, and whether it is of the right side.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sided(pub(crate) Row, pub(crate) bool, pub(crate) Change);
+
+impl HasKey for Sided {
+    #[inline]
+    fn key(&self) -> &Row {
+        &self.0
+    }
+}
 
 pub(crate) struct Regular {
     pub(crate) pairs: Pairs,

@@ -11,6 +11,7 @@ pub(crate) mod table;
 pub(crate) mod window;
 
 use serde::{Deserialize, Serialize};
+use sluiceway::{KeyedStream, Stream};
 
 pub(crate) use self::accumulator::Calls;
 pub(crate) use self::bag::Bag;
@@ -20,9 +21,24 @@ use crate::value::{Change, Row};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Keyed(pub(crate) Row, pub(crate) Change);
 
-impl Keyed {
+/// A record that starts with its key.
+pub(crate) trait HasKey: Send + 'static {
+    fn key(&self) -> &Row;
+}
+
+impl HasKey for Keyed {
     #[inline]
-    pub(crate) fn key(&self) -> &Row {
+    fn key(&self) -> &Row {
         &self.0
+    }
+}
+
+pub(crate) trait ByKey<T> {
+    fn by_key(self) -> KeyedStream<Row, T>;
+}
+
+impl<T: HasKey> ByKey<T> for Stream<T> {
+    fn by_key(self) -> KeyedStream<Row, T> {
+        self.key_by_ref(T::key).showing_keys(|key| format!("({key})"))
     }
 }

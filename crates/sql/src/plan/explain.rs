@@ -102,6 +102,8 @@ impl Display for AggregateCall<Field> {
             Function::ListAgg(_) => "LISTAGG",
             Function::ArrayAgg { .. } => "ARRAY_AGG",
             Function::Collect => "COLLECT",
+            Function::Rank { dense: false } => "RANK",
+            Function::Rank { dense: true } => "DENSE_RANK",
             Function::Lag(rows) => &format!("LAG {rows}"),
         };
         write!(f, "{name}({}{})", if self.distinct { "DISTINCT " } else { "" }, listed(&self.args))?;

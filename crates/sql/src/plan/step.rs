@@ -113,6 +113,10 @@ pub(crate) enum Function {
     Collect,
     /// With how many rows it looks back.
     Lag(usize),
+    /// Of its argument, which never falls.
+    Rank {
+        dense: bool,
+    },
 }
 
 /// Numbers the rows of each partition.

@@ -1,7 +1,8 @@
 //! Flink's expressions. Each special form becomes a plain call, with its keywords and types as text arguments.
 
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Value,
+    Array, CaseWhen, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, Value,
 };
 use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::parser::Parser;
@@ -43,6 +44,14 @@ impl Dialect for Flink {
     );
 
     fn parse_infix(&self, parser: &mut Parser<'_>, expr: &Expr, _: u8) -> Option<Parsed<Expr>> {
+        let is_outside = eat(parser, "NOT BETWEEN SYMMETRIC");
+        if is_outside || eat(parser, "BETWEEN SYMMETRIC") {
+            let name = Ident::with_span(parser.get_current_token().span, "BETWEEN SYMMETRIC");
+            return Some(parser.parse_between(expr.clone(), false).map(|between| {
+                let Expr::Between { expr, low, high, .. } = between else { return between };
+                call(name, vec![*expr, *low, *high, Expr::value(Value::Boolean(is_outside))])
+            }));
+        }
         // The parser's own form would take a following `AND` for part of the second operand.
         let name = Ident::with_span(parser.peek_token_ref().span, "IS DISTINCT FROM");
         let negated = eat(parser, "IS NOT DISTINCT FROM");
@@ -58,7 +67,7 @@ impl Dialect for Flink {
             // The parser would take a fault in one of these to mean that the word is a name.
             ("CASE" | "NOT", _) => {
                 parser.advance_token();
-                return Some(if word == "CASE" { parser.parse_case_expr() } else { parser.parse_not() });
+                return Some(if word == "CASE" { case(parser) } else { parser.parse_not() });
             }
             ("CAST" | "TRY_CAST", Token::LParen) => |parser| bracketed(parser, cast),
             ("EXTRACT", Token::LParen) => |parser| {
@@ -78,9 +87,12 @@ impl Dialect for Flink {
                     Ok([vec![unit], parser.parse_comma_separated(Parser::parse_expr)?].concat())
                 })
             },
+            ("POSITION", Token::LParen) => |parser| bracketed(parser, position),
             ("TRIM", Token::LParen) => |parser| bracketed(parser, trim),
             ("JSON_VALUE" | "JSON_QUERY" | "JSON_EXISTS", Token::LParen) => |parser| bracketed(parser, json_lookup),
-            ("JSON_OBJECT" | "JSON_ARRAY", Token::LParen) => |parser| bracketed(parser, json_parts),
+            ("JSON_OBJECT" | "JSON_ARRAY" | "JSON_OBJECTAGG" | "JSON_ARRAYAGG", Token::LParen) => {
+                |parser| bracketed(parser, json_parts)
+            }
             ("ARRAY" | "MAP", Token::LBracket) => |parser| {
                 parser.advance_token();
                 let items = parser.parse_comma_separated(Parser::parse_expr)?;
@@ -122,6 +134,39 @@ fn call(name: Ident, args: Vec<Expr>) -> Expr {
 
 fn text(text: impl Into<String>) -> Expr {
     Expr::value(Value::SingleQuotedString(text.into()))
+}
+
+/// What follows `CASE`. After an operand, each `WHEN` has a list of values, which is given as an array.
+fn case(parser: &mut Parser<'_>) -> Parsed<Expr> {
+    let case_token = parser.get_current_token().clone().into();
+    let operand = (!peek(parser, "WHEN")).then(|| parser.parse_expr()).transpose()?.map(Box::new);
+    let mut conditions = Vec::new();
+    while conditions.is_empty() || peek(parser, "WHEN") {
+        expect(parser, "WHEN")?;
+        let condition = match operand {
+            Some(_) => Expr::Array(Array { elem: parser.parse_comma_separated(Parser::parse_expr)?, named: false }),
+            None => parser.parse_expr()?,
+        };
+        expect(parser, "THEN")?;
+        conditions.push(CaseWhen { condition, result: parser.parse_expr()? });
+    }
+    let else_result = eat(parser, "ELSE").then(|| parser.parse_expr()).transpose()?.map(Box::new);
+    expect(parser, "END")?;
+    Ok(Expr::Case {
+        case_token,
+        end_token: parser.get_current_token().clone().into(),
+        operand,
+        conditions,
+        else_result,
+    })
+}
+
+/// What is sought, the text, and perhaps where to start.
+fn position(parser: &mut Parser<'_>) -> Parsed<Vec<Expr>> {
+    let sought = parser.parse_subexpr(Flink.prec_value(Precedence::Between))?;
+    expect(parser, "IN")?;
+    let text = parser.parse_expr()?;
+    [Ok(sought), Ok(text)].into_iter().chain(eat(parser, "FROM").then(|| parser.parse_expr())).collect()
 }
 
 /// The value and the type, and for text of a stated length also that length and whether it is padded.

@@ -64,32 +64,49 @@ pub(crate) fn parse_columns(name: &str, text: &str) -> Result<TableDef> {
 }
 
 fn tokenize(script: &str) -> Result<Vec<TokenWithSpan>> {
-    let mut tokens =
+    let tokens =
         Tokenizer::new(&Flink, script.trim_start_matches('\u{feff}')).tokenize_with_location().map_err(|error| {
             Error::new(lower_first(&error.message))
                 .at(Place { line: error.location.line, column: error.location.column })
         })?;
-    let mut depth = 0_usize;
-    for TokenWithSpan { token, span } in &tokens {
-        match token {
-            Token::LParen | Token::LBracket if depth == MAX_DEPTH => return Err(too_deep().at(*span)),
+    let (mut depth, mut kept) = (0_usize, Vec::new());
+    for TokenWithSpan { token, span } in tokens {
+        match &token {
+            Token::LParen | Token::LBracket if depth == MAX_DEPTH => return Err(too_deep().at(span)),
             Token::LParen | Token::LBracket => depth += 1,
             Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
-            // The other hints choose among plans, and change no result.
             Token::Whitespace(Whitespace::MultiLineComment(comment)) if comment.starts_with('+') => {
-                let has = |hint: &&str| comment.to_uppercase().replace(' ', "").contains(&format!("{hint}("));
-                if let Some(hint) = ["OPTIONS", "STATE_TTL", "LOOKUP"].into_iter().find(has) {
-                    return Err(Error::unsupported(format_args!("the hint {hint}")).at(*span));
-                }
+                let follows_a_table = kept.iter().rev().nth(1).is_some_and(|before: &TokenWithSpan| {
+                    matches!(&*before.to_string().to_uppercase(), "FROM" | "JOIN" | "INTO" | "," | ".")
+                });
+                let tokens = hint(&comment[1..], follows_a_table).map_err(|error| Error::new(error).at(span))?;
+                kept.extend(tokens.into_iter().map(|token| TokenWithSpan { token, span }));
             }
             Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("MATCH_RECOGNIZE") => {
-                return Err(Error::unsupported("MATCH_RECOGNIZE").at(*span));
+                return Err(Error::unsupported("MATCH_RECOGNIZE").at(span));
             }
             _ => {}
         }
+        kept.extend((!matches!(token, Token::Whitespace(_))).then_some(TokenWithSpan { token, span }));
     }
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    Ok(tokens)
+    Ok(kept)
+}
+
+/// The hint `OPTIONS(…)` becomes its table's argument. Most others choose among plans, and change no result.
+fn hint(text: &str, follows_a_table: bool) -> Result<Vec<Token>, String> {
+    let tokens = Tokenizer::new(&Flink, text).tokenize().unwrap_or_default();
+    let tokens = Vec::from_iter(tokens.into_iter().filter(|token| !matches!(token, Token::Whitespace(_))));
+    let has = |name: &&str| text.to_uppercase().replace(' ', "").contains(&format!("{name}("));
+    match (["STATE_TTL", "LOOKUP", "OPTIONS"].into_iter().find(has), &tokens[..]) {
+        (None, _) => Ok(Vec::new()),
+        (Some("OPTIONS"), [_, Token::LParen, inside @ .., Token::RParen])
+            if follows_a_table && !inside.contains(&Token::LParen) =>
+        {
+            Ok([&[Token::LParen], &tokens[..], &[Token::RParen]].concat())
+        }
+        (Some("OPTIONS"), _) => Err("the hint OPTIONS must stand alone, after a table's name".to_owned()),
+        (Some(name), _) => Err(format!("the hint {name} is not supported")),
+    }
 }
 
 pub(crate) fn too_deep() -> Error {
@@ -226,7 +243,6 @@ pub(crate) fn place(mut expr: &Expr) -> Place {
             | Expr::InSubquery { expr: first, .. }
             | Expr::Like { expr: first, .. }
             | Expr::Substring { expr: first, .. }
-            | Expr::Position { expr: first, .. }
             | Expr::Trim { expr: first, .. }
             | Expr::IsNull(first)
             | Expr::IsNotNull(first)

@@ -42,6 +42,8 @@ pub(crate) enum Statement {
 #[derive(Clone)]
 pub(crate) struct Insert {
     pub(crate) table: Ident,
+    /// `OPTIONS(…)`.
+    pub(crate) hint: Option<Expr>,
     pub(crate) columns: Vec<Ident>,
     pub(crate) query: Box<Query>,
 }
@@ -153,8 +155,12 @@ fn insert(parser: &mut Parser<'_>) -> Parsed<Insert> {
     refuse_clauses(parser, &["INSERT OVERWRITE"])?;
     expect(parser, "INSERT INTO")?;
     let table = name(parser)?;
+    let is_hinted = next_word(parser, 1).is_some_and(|word| word == "OPTIONS")
+        && parser.peek_token_ref().token == Token::LParen
+        && parser.peek_nth_token_ref(2).token == Token::LParen;
+    let hint = is_hinted.then(|| bracketed(parser, |parser| parser.parse_expr())).transpose()?;
     refuse_clauses(parser, &["PARTITION"])?;
-    Ok(Insert { table, columns: optional_names(parser)?, query: parser.parse_query()? })
+    Ok(Insert { table, hint, columns: optional_names(parser)?, query: parser.parse_query()? })
 }
 
 fn create(parser: &mut Parser<'_>) -> Parsed<Statement> {

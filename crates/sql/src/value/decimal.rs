@@ -109,3 +109,10 @@ pub(crate) fn write(digits: i128, scale: u8, out: &mut Vec<u8>) {
         out.extend_from_slice(fraction);
     }
 }
+
+#[cfg(any(feature = "avro", feature = "parquet"))]
+pub(crate) fn spelled(digits: i128, scale: u8) -> String {
+    let mut text = Vec::new();
+    write(digits, scale, &mut text);
+    String::from_utf8(text).unwrap_or_default()
+}

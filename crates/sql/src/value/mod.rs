@@ -5,13 +5,17 @@
 
 pub(crate) mod decimal;
 mod row;
+pub(crate) mod short;
+mod stored;
 pub(crate) mod text;
 pub(crate) mod time;
 
 use std::cmp::Ordering;
 
-pub use self::row::Op;
+pub use sluiceway::formats::changes::Op;
+
 pub(crate) use self::row::{Change, Row};
+pub use self::stored::stored_row;
 
 const NULL: u8 = 0;
 const FALSE: u8 = 1;
@@ -46,14 +50,25 @@ pub(crate) enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(self, out: &mut Vec<u8>) {
+        let (tag, payload, size) = match self {
+            Self::Int(value) if i8::try_from(value).is_ok() => (INT_8, u128::from(value as u64), 1),
+            Self::Int(value) if i32::try_from(value).is_ok() => (INT_32, u128::from(value as u64), 4),
+            Self::Int(value) => (INT_64, u128::from(value as u64), 8),
+            Self::Bytes(bytes) if bytes.len() < 16 => {
+                (SHORT_BYTES + bytes.len() as u8, short::word(bytes), bytes.len())
+            }
+            _ => return self.write_rarer(out),
+        };
+        short::append_word(payload << 8 | u128::from(tag), 1 + size, out);
+    }
+
+    fn write_rarer(self, out: &mut Vec<u8>) {
         match self {
             Self::Null => out.push(NULL),
             Self::Bool(value) => out.push(FALSE + u8::from(value)),
-            Self::Int(value) if i8::try_from(value).is_ok() => out.extend_from_slice(&[INT_8, value as u8]),
-            Self::Int(value) if i32::try_from(value).is_ok() => tagged(INT_32, (value as i32).to_le_bytes(), out),
-            Self::Int(value) => tagged(INT_64, value.to_le_bytes(), out),
+            Self::Int(_) => self.write(out),
             Self::Float(value) => tagged(FLOAT, if value.is_nan() { f64::NAN } else { value }.to_le_bytes(), out),
             Self::Decimal(digits) => tagged(WIDE, digits.to_le_bytes(), out),
             Self::Bytes(bytes) => {
@@ -71,7 +86,7 @@ impl<'a> Value<'a> {
     }
 
     /// The value that `bytes` start with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(bytes: &'a [u8]) -> Self {
         match bytes[0] {
             NULL => Self::Null,
@@ -216,7 +231,7 @@ impl Values<'_> {
 impl<'a> Iterator for Values<'a> {
     type Item = Value<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Value<'a>> {
         let value = self.0.first().map(|_| Value::read(self.0))?;
         self.0 = &self.0[size(self.0)..];

@@ -6,13 +6,24 @@ use std::fmt;
 
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use smallvec::SmallVec;
 
-use super::{Value, Values};
+use super::short::{self, word};
+use super::{Op, Value, Values};
+use crate::types::listed;
 
 /// Some values. A key or a narrow row needs no allocation.
-#[derive(Default)]
-pub(crate) struct Row(SmallVec<[u8; 32]>);
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Row(Stored);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Stored {
+    /// Padded with zeros, so that it is copied and compared whole, with no call.
+    Short(u8, [u8; SHORT]),
+    Long(Box<[u8]>),
+}
+
+/// With its length and the enum's tag, this fills 32 bytes.
+const SHORT: usize = 30;
 
 thread_local! {
     /// Where rows are put together, so that each is allocated once and at its size.
@@ -20,9 +31,15 @@ thread_local! {
 }
 
 impl Row {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        if bytes.len() > SHORT {
+            return Self(Stored::Long(bytes.into()));
+        }
+        let (mut padded, (head, tail)) = ([0; SHORT], bytes.split_at(bytes.len().min(16)));
+        padded[..16].copy_from_slice(&word(head).to_le_bytes());
+        padded[16..].copy_from_slice(&word(tail).to_le_bytes()[..SHORT - 16]);
+        Self(Stored::Short(bytes.len() as u8, padded))
     }
 
     /// The row of the values that `fill` appends.
@@ -52,7 +69,7 @@ impl Row {
     #[inline]
     pub(crate) fn extended(&self, fill: impl FnOnce(&mut Vec<u8>)) -> Self {
         Self::build(|out| {
-            out.extend_from_slice(self.bytes());
+            short::append(self.bytes(), out);
             fill(out);
         })
     }
@@ -68,36 +85,29 @@ impl Row {
 
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0
+        match &self.0 {
+            Stored::Short(length, padded) => &padded[..usize::from(*length).min(SHORT)],
+            Stored::Long(bytes) => bytes,
+        }
     }
 
     #[inline]
     pub(crate) fn values(&self) -> Values<'_> {
-        Values(&self.0)
+        Values(self.bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, position: usize) -> Value<'_> {
         self.values().nth(position).unwrap_or(Value::Null)
     }
 }
 
-/// Not derived, as `SmallVec` would clone byte by byte.
-impl Clone for Row {
+impl Default for Row {
     #[inline]
-    fn clone(&self) -> Self {
-        Self::new(self.bytes())
+    fn default() -> Self {
+        Self(Stored::Short(0, [0; SHORT]))
     }
 }
-
-impl PartialEq for Row {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.bytes() == other.bytes()
-    }
-}
-
-impl Eq for Row {}
 
 impl Ord for Row {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -114,6 +124,20 @@ impl PartialOrd for Row {
 impl fmt::Debug for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.values()).finish()
+    }
+}
+
+/// As far as its values show without their types.
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&listed(self.values().map(|value| match value {
+            Value::Null => "NULL".to_owned(),
+            Value::Bool(truth) => truth.to_string(),
+            Value::Int(_) | Value::Decimal(_) => value.digits().to_string(),
+            Value::Float(number) => number.to_string(),
+            Value::Bytes(bytes) => format!("'{}'", String::from_utf8_lossy(bytes)),
+            Value::Nested(bytes) => format!("({})", Self::new(bytes)),
+        })))
     }
 }
 
@@ -144,48 +168,9 @@ impl<'de> Visitor<'de> for RowVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut bytes: A) -> Result<Row, A::Error> {
-        std::iter::from_fn(|| bytes.next_element().transpose()).collect::<Result<_, _>>().map(Row)
-    }
-}
-
-/// What a change does to a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Op {
-    /// Adds a row.
-    #[serde(rename = "+I")]
-    Insert,
-    /// Takes back a row that another is about to replace.
-    #[serde(rename = "-U")]
-    UpdateBefore,
-    /// Adds the row that replaces another.
-    #[serde(rename = "+U")]
-    UpdateAfter,
-    /// Takes back a row.
-    #[serde(rename = "-D")]
-    Delete,
-}
-
-impl Op {
-    /// Whether it adds its row, rather than taking it back.
-    #[inline]
-    pub fn adds(self) -> bool {
-        matches!(self, Self::Insert | Self::UpdateAfter)
-    }
-
-    /// Such as `+I`.
-    pub fn symbol(self) -> &'static str {
-        ["+I", "-U", "+U", "-D"][self as usize]
-    }
-
-    /// The same as an insert or a delete.
-    #[inline]
-    pub(crate) fn plain(self) -> Self {
-        if self.adds() { Self::Insert } else { Self::Delete }
-    }
-
-    #[inline]
-    pub(crate) fn sign(self) -> i64 {
-        if self.adds() { 1 } else { -1 }
+        std::iter::from_fn(|| bytes.next_element().transpose())
+            .collect::<Result<Vec<_>, _>>()
+            .map(|bytes| Row::new(&bytes))
     }
 }
 

@@ -10,8 +10,6 @@ pub(crate) const HOUR: i64 = 60 * MINUTE;
 pub(crate) const DAY: i64 = 24 * HOUR;
 /// The microseconds of the years 0 to 9999.
 pub(crate) const RANGE: std::ops::Range<i64> = -719_528 * DAY..2_932_897 * DAY;
-/// The day of 1970-01-01, as chrono counts.
-const EPOCH_DAY: i64 = 719_163;
 
 /// The value of `table.local-time-zone`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,7 +26,8 @@ impl Zone {
         match name.strip_prefix("GMT").or(name.strip_prefix("UTC")).unwrap_or(name) {
             "" | "Z" if !name.is_empty() => Some(Self::UTC),
             offset if offset.starts_with(['+', '-']) => {
-                let (hours, minutes) = offset[1..].split_once(':').unwrap_or((&offset[1..], "0"));
+                let packed = offset[1..].split_at_checked(2).filter(|(_, minutes)| minutes.len() == 2);
+                let (hours, minutes) = offset[1..].split_once(':').or(packed).unwrap_or((&offset[1..], "0"));
                 let size = number(hours.as_bytes(), 18)? * HOUR + number(minutes.as_bytes(), 59)? * MINUTE;
                 Some(Self::Fixed(if offset.starts_with('-') { -size } else { size }))
             }
@@ -84,7 +83,7 @@ pub(crate) fn civil(micros: i64) -> NaiveDateTime {
 #[inline]
 pub(crate) fn days(year: i64, month: i64, day: i64) -> Option<i64> {
     let date = NaiveDate::from_ymd_opt(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?)?;
-    Some(i64::from(date.num_days_from_ce()) - EPOCH_DAY)
+    Some(date.to_epoch_days().into())
 }
 
 /// The day stays within its month.
@@ -104,7 +103,7 @@ pub(crate) fn truncate(micros: i64, digits: u8) -> i64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn number(digits: &[u8], most: i64) -> Option<i64> {
     if digits.is_empty() || digits.len() > 9 {
         return None;
@@ -145,10 +144,24 @@ pub(crate) fn parse_time(text: &[u8]) -> Option<i64> {
 /// A date, perhaps with a time after a space or a `T`.
 #[inline]
 pub(crate) fn parse_timestamp(text: &[u8]) -> Option<i64> {
+    // The usual spelling, whose parts need no search.
+    if let Ok(text @ [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', _, _, b'.', _, _, _]) =
+        <&[u8; 23]>::try_from(text)
+    {
+        let time = number(&text[11..13], 23)? * HOUR
+            + number(&text[14..16], 59)? * MINUTE
+            + number(&text[17..19], 59)? * SECOND;
+        return Some(parse_date(&text[..10])? * DAY + time + number(&text[20..], 999)? * MILLISECOND);
+    }
     match text.iter().position(|&byte| matches!(byte, b' ' | b'T')) {
         Some(gap) => Some(parse_date(&text[..gap])? * DAY + parse_time(&text[gap + 1..])?),
         None => Some(parse_date(text)? * DAY),
     }
+}
+
+/// Flink's formats can read a `T` between a date and its time, but its casts and functions cannot.
+pub(crate) fn is_iso(text: &[u8]) -> bool {
+    text.contains(&b'T')
 }
 
 /// A timestamp that may end in `Z` or an offset, and is otherwise in `zone`.

@@ -8,7 +8,7 @@ use tempfile::tempdir;
 
 use crate::{rows, run, settings, table};
 
-fn execute(script: &str) {
+pub(crate) fn execute(script: &str) {
     let (job, mut sql) = (Job::new("insert", settings(2)), Session::new());
     sql.execute(script).unwrap();
     drop(sql.add_to(&job, Output::Rows).unwrap());
@@ -32,6 +32,24 @@ fn what_a_statement_set_writes_reads_back_the_same() {
     let read = |name| rows(&format!("{script} SELECT *, CAST(d AS STRING) AS exact FROM {name}"));
     assert!(read("t").concat().contains(r#""exact":"123456789012345678.91""#));
     assert_eq!([read("json"), read("csv")], [read("t"), read("t")]);
+}
+
+#[test]
+fn a_number_read_as_text_keeps_its_digits() {
+    let (folder, numbers) = (tempdir().unwrap(), ["-0.0", "12.50", "123456789012345678901234567890", "1e3"]);
+    let lines = numbers.map(|number| format!(r#"{{"other":"a\n","n":{number}}}"#)).join("\n");
+    let t = table(folder.path(), "n STRING, other STRING", "'format' = 'json'", &lines);
+    assert_eq!(rows(&format!("{t} SELECT * FROM t")), numbers.map(|it| format!(r#"{{"n":"{it}","other":"a\n"}}"#)));
+}
+
+#[test]
+fn hints_change_options_for_one_use() {
+    let folder = tempdir().unwrap();
+    let t = table(folder.path(), "a INT, b INT", "'format' = 'csv'", "1;2\n3;4;5\n");
+    let hint = format!("/*+ OPTIONS('path' = '{}') */", folder.path().join("copy").display());
+    let lenient = "/*+ OPTIONS('csv.field-delimiter' = ';', 'csv.ignore-parse-errors' = 'true') */";
+    execute(&format!("{t} INSERT INTO t {hint} (b, a) SELECT old.a, old.b FROM t {lenient} AS old"));
+    assert_eq!(rows(&format!("{t} SELECT * FROM t {hint}")), [r#"{"a":2,"b":1}"#]);
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod cases;
 mod changes;
 mod checkpoints;
 mod connectors;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod refusals;
 mod rust;
 

@@ -1,22 +1,29 @@
 //! From the parser's tokens straight to a row's bytes. As in Flink, text and numbers convert into each other.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use smallvec::{SmallVec, smallvec};
 use sonic_rs::{JsonValueTrait, LazyValue};
 
+use crate::formats::utf8;
 use crate::types::Type;
 use crate::value::time::Zone;
-use crate::value::{self, Fault, Value, Values, nest, text};
+use crate::value::{Fault, Row, Value, nest, short, text};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Rules {
     /// Whether a value that does not fit its type is null.
     pub(super) lenient: bool,
     pub(super) requires_fields: bool,
+    /// Whether the values are of a format that has decimals, times and bytes of its own, and not of JSON.
+    pub(super) has_types: bool,
+    /// Whether a number for a column of text is copied as it stands. That is slower, so it is for a second try.
+    pub(super) copies_numbers: bool,
 }
 
 pub(super) struct Reader<'a> {
@@ -72,31 +79,35 @@ impl<'de> Visitor<'de> for Object<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         let Self { mut reader, columns, wanted } = self;
         let is_wanted = |column: &usize| wanted.get(*column).is_none_or(|&wanted| wanted);
-        // The columns before `next` have their values, or nulls that stand in.
-        let (start, mut next, mut guess, mut seen) = (reader.out.len(), 0, 0, Vec::new());
+        // Values are written as they come, and put in order afterwards if need be.
+        let mut places: SmallVec<[Range<u32>; 16]> = smallvec![0..0; columns.len()];
+        let (start, mut guess) = (reader.out.len(), 0);
         while let Some(found) = members.next_key_seed(Name { columns, guess })? {
             guess = found.map_or(guess, |column| column + 1);
             let Some(column) = found.filter(is_wanted) else {
                 members.next_value::<IgnoredAny>()?;
                 continue;
             };
-            (next..column).filter(is_wanted).for_each(|_| Value::Null.write(reader.out));
-            let end = reader.out.len();
+            let before = reader.out.len() - start;
             members.next_value_seed(reader.field(&columns[column].0, &columns[column].1))?;
-            if column < next {
-                let later = Values(&reader.out[start..end]).skipping((0..column).filter(is_wanted).count()).0;
-                let (place, old, new) = (end - later.len(), value::size(later), reader.out.len() - end);
-                reader.out[place..].rotate_right(new);
-                reader.out.drain(place + new..place + new + old);
-            }
-            next = next.max(column + 1);
-            seen.extend(reader.rules.requires_fields.then_some(column));
+            places[column] = before as u32..(reader.out.len() - start) as u32;
         }
-        (next..columns.len()).filter(is_wanted).for_each(|_| Value::Null.write(reader.out));
-        if reader.rules.requires_fields
-            && let Some(missing) = (0..columns.len()).filter(is_wanted).find(|column| !seen.contains(column))
-        {
-            reader.refuse(&columns[missing].0, "it is missing");
+        let places = || places.iter().enumerate().filter(|(column, _)| is_wanted(column));
+        let end = places().try_fold(0, |end, (_, place)| (place.start == end && place.end > end).then_some(place.end));
+        if end.is_some_and(|end| start + end as usize == reader.out.len()) {
+            return Ok(());
+        }
+        let unordered = Row::new(&reader.out[start..]);
+        reader.out.truncate(start);
+        for (column, place) in places() {
+            match &unordered.bytes()[place.start as usize..place.end as usize] {
+                [] if reader.rules.requires_fields => {
+                    reader.refuse(&columns[column].0, "it is missing");
+                    Value::Null.write(reader.out);
+                }
+                [] => Value::Null.write(reader.out),
+                value => short::append(value, reader.out),
+            }
         }
         Ok(())
     }
@@ -126,8 +137,12 @@ impl Visitor<'_> for Name<'_> {
 
     #[inline]
     fn visit_str<E: Error>(self, name: &str) -> Result<Self::Value, E> {
-        let is_guessed = self.columns.get(self.guess).is_some_and(|column| column.0 == name);
-        Ok(if is_guessed { Some(self.guess) } else { self.columns.iter().position(|column| column.0 == name) })
+        let is_it = |column: &(String, Type)| short::same(column.0.as_bytes(), name.as_bytes());
+        Ok(if self.columns.get(self.guess).is_some_and(is_it) {
+            Some(self.guess)
+        } else {
+            self.columns.iter().position(is_it)
+        })
     }
 }
 
@@ -139,7 +154,7 @@ struct Field<'a> {
 }
 
 impl Field<'_> {
-    #[inline]
+    #[inline(always)]
     fn put<E>(mut self, value: Result<Value<'_>, Fault>) -> Result<(), E> {
         value.inspect_err(|fault| self.reader.refuse(self.name, fault)).unwrap_or(Value::Null).write(self.reader.out);
         Ok(())
@@ -148,6 +163,14 @@ impl Field<'_> {
     fn put_text<E>(self, text: &str) -> Result<(), E> {
         let value = text::parse(text, self.ty, Zone::UTC);
         self.put(value)
+    }
+
+    #[cold]
+    fn copy<'de, D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        match LazyValue::deserialize(deserializer)? {
+            raw if raw.is_number() => self.put_text(raw.as_raw_str()),
+            raw => sonic_rs::Deserializer::from_str(raw.as_raw_str()).deserialize_any(self).map_err(Error::custom),
+        }
     }
 
     /// An array or object, for a column that is neither.
@@ -166,12 +189,17 @@ impl<'de> DeserializeSeed<'de> for Field<'_> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        if !matches!(self.ty, Type::Decimal(..)) {
-            return deserializer.deserialize_any(self);
+        match (self.ty, self.reader.rules.has_types) {
+            (Type::Integer(64), true) => deserializer.deserialize_i64(self),
+            (Type::Integer(_), true) => deserializer.deserialize_i32(self),
+            // Its digits must not pass through a double.
+            (Type::Decimal(..), false) => match LazyValue::deserialize(deserializer)? {
+                raw if raw.is_null() => self.visit_unit(),
+                raw => self.put_text(raw.as_str().unwrap_or(raw.as_raw_str())),
+            },
+            (Type::Text, _) if self.reader.rules.copies_numbers => self.copy(deserializer),
+            _ => deserializer.deserialize_any(self),
         }
-        // Its digits must not pass through a double.
-        let raw = LazyValue::deserialize(deserializer)?;
-        if raw.is_null() { self.visit_unit() } else { self.put_text(raw.as_str().unwrap_or(raw.as_raw_str())) }
     }
 }
 
@@ -192,7 +220,7 @@ impl<'de> Visitor<'de> for Field<'_> {
         self.put_text(if truth { "true" } else { "false" })
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_i64<E: Error>(self, number: i64) -> Result<(), E> {
         match *self.ty {
             Type::Integer(bits) if text::wrap(number, bits) == number => self.put(Ok(Value::Int(number))),
@@ -201,7 +229,7 @@ impl<'de> Visitor<'de> for Field<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_u64<E: Error>(self, number: u64) -> Result<(), E> {
         match i64::try_from(number) {
             Ok(number) => self.visit_i64(number),
@@ -213,6 +241,7 @@ impl<'de> Visitor<'de> for Field<'_> {
     fn visit_f64<E: Error>(self, number: f64) -> Result<(), E> {
         match self.ty {
             Type::Double => self.put(Ok(Value::Float(number))),
+            Type::Text if !self.reader.rules.has_types => Err(E::custom("the number's own digits are needed")),
             // Beyond this a double may have lost digits.
             Type::Integer(_) if number.abs() < (1_u64 << 53) as f64 => self.visit_i64(number as i64),
             _ => {
@@ -227,10 +256,21 @@ impl<'de> Visitor<'de> for Field<'_> {
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
         match self.ty {
             Type::Text => self.put(Ok(Value::of_text(text))),
+            Type::Bytes if self.reader.rules.has_types => self.put_text(text),
+            // Flink stores a local time as the instant at which it is that time in UTC.
+            Type::Timestamp(_) | Type::Date if self.reader.rules.has_types => self.put_text(text.trim_end_matches('Z')),
             Type::Bytes => {
                 self.put(BASE64_STANDARD.decode(text).as_deref().map(Value::Bytes).map_err(ToString::to_string))
             }
             _ => self.put_text(text),
+        }
+    }
+
+    fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<(), E> {
+        match utf8(bytes) {
+            _ if *self.ty == Type::Bytes => self.put(Ok(Value::Bytes(bytes))),
+            Ok(text) => self.put_text(text),
+            Err(fault) => self.put(Err(fault)),
         }
     }
 

@@ -12,11 +12,14 @@ pub(crate) struct Style {
     /// Whether a timestamp has a `T` in place of its space.
     pub(super) iso: bool,
     pub(super) omits_nulls: bool,
+    pub(super) omits_null_keys: bool,
+    /// Whether an object's members go by their names.
+    pub(super) sorts: bool,
 }
 
 impl Style {
     /// That of `JSON_OBJECT` and its kin.
-    pub(crate) const OF_FUNCTIONS: Self = Self { iso: true, omits_nulls: false };
+    pub(crate) const OF_FUNCTIONS: Self = Self { iso: true, omits_nulls: false, omits_null_keys: false, sorts: true };
 }
 
 pub(crate) fn write(value: Value<'_>, ty: &Type, style: Style, out: &mut Vec<u8>) {
@@ -28,14 +31,28 @@ pub(crate) fn write(value: Value<'_>, ty: &Type, style: Style, out: &mut Vec<u8>
         Type::Interval => write(Value::Int(value.int() / time::MILLISECOND), &BIGINT, style, out),
         Type::Months => write(value, &BIGINT, style, out),
         Type::Array(element) => write_list(*b"[]", value.parts(), out, |part, out| write(part, element, style, out)),
-        Type::Row(fields) => write_row(value.parts(), fields, style, out),
-        Type::Map(key, of) => write_list(*b"{}", value.entries(), out, |(name, value), out| {
-            write_quoted(name, key, style, out);
-            out.push(b':');
-            write(value, of, style, out);
-        }),
+        Type::Row(fields) if !style.sorts => write_row(value.parts(), fields, style, out),
+        Type::Row(fields) => {
+            let members = value.parts().zip(fields).map(|(part, (name, ty))| (Value::of_text(name), part, ty));
+            write_object(members.collect(), &Type::Text, style, out);
+        }
+        Type::Map(key, of) => {
+            let entries = value.entries().filter(|(name, _)| !style.omits_null_keys || !name.is_null());
+            write_object(entries.map(|(name, value)| (name, value, &**of)).collect(), key, style, out);
+        }
         _ => write_quoted(value, ty, style, out),
     }
+}
+
+fn write_object(mut members: Vec<(Value<'_>, Value<'_>, &Type)>, key: &Type, style: Style, out: &mut Vec<u8>) {
+    if style.sorts {
+        members.sort_by(|a, b| a.0.compare(b.0));
+    }
+    write_list(*b"{}", members, out, |(name, value, ty), out| {
+        write_quoted(name, key, style, out);
+        out.push(b':');
+        write(value, ty, style, out);
+    });
 }
 
 fn write_quoted(value: Value<'_>, ty: &Type, style: Style, out: &mut Vec<u8>) {

@@ -1,0 +1,17 @@
+CREATE TABLE orders (
+  order_id BIGINT,
+  customer_id INT,
+  product STRING,
+  qty INT,
+  price DECIMAL(8, 2),
+  currency STRING,
+  coupon STRING,
+  order_time TIMESTAMP(3),
+  WATERMARK FOR order_time AS order_time - INTERVAL '20' SECOND
+) WITH ('connector' = 'filesystem', 'path' = '../data/orders.jsonl', 'format' = 'json');
+
+SELECT
+  order_id,
+  RANK() OVER (PARTITION BY product ORDER BY order_time) r,
+  DENSE_RANK() OVER (PARTITION BY product ORDER BY order_time) d
+FROM orders;
