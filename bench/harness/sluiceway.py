@@ -20,7 +20,7 @@ def built(*cargo_flags: str) -> Path:
 
 
 def example(name: str, brokers: bool = False) -> Path:
-    return (built("--features=kafka,pulsar") if brokers else built()) / "examples" / name
+    return (built("--features=kafka,mysql,pulsar") if brokers else built()) / "examples" / name
 
 
 def tool(name: str) -> Path:

@@ -1,6 +1,6 @@
 """The parts of the benchmark. Each has `run`, which measures, and `tables`, which sets the figures against targets."""
 
-from . import cluster, files, kafka, latency, memory, operators, shapes, sql, state
+from . import cluster, files, kafka, latency, memory, operators, page, shapes, soak, sql, state
 
 PARTS = {
     "files": files,
@@ -9,7 +9,9 @@ PARTS = {
     "latency": latency,
     "memory": memory,
     "operators": operators,
+    "page": page,
     "shapes": shapes,
+    "soak": soak,
     "sql": sql,
     "state": state,
 }

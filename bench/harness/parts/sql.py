@@ -15,6 +15,8 @@ QUERIES = [f"q{number}" for number in (0, 3, 4, 5, 7, 8, 9, 15, 18, 20)]
 CHOICES = [*QUERIES, "hot_items", "start"]
 EVENTS = 10_000_000
 CASES = sluiceway.CHECKOUT / "crates/sql/tests/sql/cases"
+# On less, q18 does little but collect garbage.
+HEAP = "-Xmx14g"
 TEN_ROWS = CASES / "data/numbers.jsonl"
 
 
@@ -60,7 +62,7 @@ def beside_flink(name: str, size: Size, figures: Figures) -> None:
         cost = min(measure([command(), "run", "-c", ours, "--parallelism", CORES]) for _ in range(size.runs))
         figures.add("sql", name, "sluiceway", seconds=cost.seconds, mib=cost.mib)
         options = ["-Dmode=time", f"-Dflink.parallelism.default={CORES}", "-cp", flink.class_path()]
-        oracle = ["java", *flink.FOR_SPEED, *flink.OPENS, *options, BENCH / "peers/sql/Oracle.java"]
+        oracle = ["java", *flink.FOR_SPEED, HEAP, *flink.OPENS, *options, BENCH / "peers/sql/Oracle.java"]
         _, lines = capture([*oracle, *[folder] * (1 + size.runs)], limit=3600)
     _, *millis = re.findall(rb"(\d+) ms,", b"".join(lines))
     figures.add("sql", name, "flink", seconds=min(map(int, millis)) / 1000)
