@@ -24,10 +24,12 @@ impl Limits {
     pub(crate) const DEFAULT: Self =
         Self { block_bytes: 1 << 20, object_bytes: 16 << 20, small_bytes: 128 << 10, sort_bytes: 16 << 20, fan_in: 16 };
 
-    /// A commit holds an object. Each of two compactions holds one too, and twice what it sorts.
+    /// A commit holds an object. Each of two compactions holds one too, twice what it sorts, and a block of each run.
     pub(crate) fn within(memory: usize) -> Self {
         let part = (memory / 7).clamp(Self::DEFAULT.block_bytes, Self::DEFAULT.sort_bytes);
-        Self { object_bytes: part as u64, sort_bytes: part, ..Self::DEFAULT }
+        // Smaller blocks would make the manifest, which lists them all, too long.
+        let block_bytes = (part / Self::DEFAULT.fan_in).max(Self::DEFAULT.block_bytes / 4);
+        Self { block_bytes, object_bytes: part as u64, sort_bytes: part, ..Self::DEFAULT }
     }
 }
 

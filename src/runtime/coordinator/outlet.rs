@@ -98,7 +98,11 @@ impl OpenOutlet {
     }
 
     pub(super) fn take_pending(&mut self) -> Option<Output> {
-        if let Self::Pending(pending) = self { Some(std::mem::take(pending)) } else { None }
+        let Self::Pending(pending) = self else { return None };
+        let taken = std::mem::take(pending);
+        // Growing by doubling would leave the allocator as much again in freed blocks.
+        pending.reserve(taken.len() + taken.len() / 4, taken.size() + taken.size() / 4);
+        Some(taken)
     }
 }
 

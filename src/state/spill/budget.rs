@@ -16,8 +16,8 @@ pub(crate) fn parse_size(text: &str) -> Result<u64> {
     text.parse().map(|ByteSize(bytes)| bytes).map_err(|_| Error::lasting("expected a size such as 256MiB or 4GiB"))
 }
 
-/// In bytes, and for each worker unless it says otherwise. What the parts leave over is for the rounds in flight, and
-/// for a table that grows by moving.
+/// In bytes, and for each worker unless it says otherwise. What the parts leave over is for the rounds in flight,
+/// a table that grows by moving, and what the allocator keeps of a table that has spilled.
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     /// For the process.
@@ -47,12 +47,12 @@ impl Budget {
         let share = total / settings.workers();
         Self {
             total,
-            tables: settings.table_bytes.unwrap_or(share / 16 * 5),
+            tables: settings.table_bytes.unwrap_or(share / 32 * 7),
             cache: share / 32 * 3,
             filters: share / 16,
             sieves: share / 32 * 5,
             transit: settings.table_bytes.unwrap_or(share / 32),
-            output: total / 64 * 3,
+            output: total / 32,
             checkpoints: total / 16,
             results: (share / 8192).max(1),
         }
