@@ -42,13 +42,18 @@ enum Service {
 
 impl Service {
     fn of(uri: &ServiceUri) -> Result<Self> {
-        match uri.scheme.as_str() {
-            "kafka" => Ok(Self::Kafka),
-            "pulsar" | "pulsar+ssl" => Ok(Self::Pulsar),
-            "amqp" | "amqps" => Ok(Self::RabbitMq),
-            "mysql" => Ok(Self::MySql),
-            "postgres" | "postgresql" => Ok(Self::Postgres),
-            _ => Err(Error::lasting("expected a path, or a kafka, pulsar, amqp, mysql or postgres URI").at(uri)),
+        let unknown = || Error::lasting("expected a path, or a kafka, pulsar, amqp, mysql or postgres URI").at(uri);
+        Self::named(&uri.scheme).ok_or_else(unknown)
+    }
+
+    fn named(scheme: &str) -> Option<Self> {
+        match scheme {
+            "kafka" => Some(Self::Kafka),
+            "pulsar" | "pulsar+ssl" => Some(Self::Pulsar),
+            "amqp" | "amqps" => Some(Self::RabbitMq),
+            "mysql" => Some(Self::MySql),
+            "postgres" | "postgresql" => Some(Self::Postgres),
+            _ => None,
         }
     }
 
@@ -69,12 +74,20 @@ impl Location {
         let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
         // What follows the scheme may hold a password, so a mistyped URI must not become a file's name.
         match self.0.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/')) {
+            None if self.lacks_part_of_its_scheme() => {
+                Err(Error::lasting("a URI needs `://` after its scheme; for a path, start with `./`"))
+            }
             None => Ok(None),
             Some("file") => Err(Error::lasting("give a file by its plain path, without `file://`")),
             Some(scheme) if is_scheme(scheme) => self.0.parse().map(Some),
             Some(scheme) if scheme.starts_with("jdbc:") => Err(Error::lasting("give the URI without `jdbc:`")),
             Some(_) => Err(Error::lasting("a URI must start with its scheme, such as `kafka://`, and nothing before")),
         }
+    }
+
+    fn lacks_part_of_its_scheme(&self) -> bool {
+        let mut first = self.0.split_once(':').into_iter().chain(self.0.split_once("//"));
+        first.any(|(scheme, _)| scheme == "jdbc" || Service::named(&scheme.to_lowercase()).is_some())
     }
 
     #[allow(unused_mut, reason = "only some features take options")]

@@ -142,6 +142,8 @@ fn no_message_shows_a_password() {
         "--output postgres://127.0.0.1:PORT/shop?table=t&password=hunter2",
         "--rejects postgres://me:hunter2@127.0.0.1:PORT/shop?table=t",
         "--output jdbc:mysql://me:hunter2@127.0.0.1:PORT/shop?table=t",
+        "--output mysql:/me:hunter2@127.0.0.1:PORT/shop?table=t",
+        "--output mysql//me:hunter2@127.0.0.1:PORT/shop?table=t",
         "--output gopher://me:hunter2@127.0.0.1:PORT/",
         "--checkpoints s3://me:hunter2@bucket/state",
         "--checkpoints ftp://me:hunter2@127.0.0.1:PORT/state",
