@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::{BigDecimal, Schema};
@@ -23,7 +24,10 @@ impl Parsed {
     pub(crate) fn new(schemas: Arc<Schemas>, mut bytes: &[u8]) -> Result<Self, Cause> {
         let reader =
             GenericDatumReader::builder(&schemas.root).resolved_writer_schemata(schemas.resolved()?).build()?;
-        let value = reader.read_value(&mut bytes).map_err(|cause| format!("it does not fit its schema: {cause}"))?;
+        let value = reader.read_value(&mut bytes).map_err(|cause| match cause.details() {
+            Details::DecodeRecursionLimit { maximum } => format!("it is nested over {maximum} levels deep"),
+            _ => format!("it does not fit its schema: {cause}"),
+        })?;
         if !bytes.is_empty() {
             return Err(format!("it does not fit its schema: {} bytes are left over", bytes.len()).into());
         }

@@ -68,15 +68,23 @@ impl Writer<'_> {
 
     /// Takes the first branch of the value's own kind, or else the first that is not null.
     fn union(&mut self, datum: Datum<'_>, union: &UnionSchema) -> Result {
+        let branches = union.variants();
+        let has_double = branches.iter().any(|branch| matches!(branch, Schema::Double));
         let is_alike = |branch: &Schema| match (&datum, self.schemas.follow(branch)) {
             (Datum::Int(number), Schema::Int) => i32::try_from(*number).is_ok(),
             (Datum::Null, Schema::Null) | (Datum::Bool(_), Schema::Boolean) | (Datum::Int(_), Schema::Long) => true,
-            (Datum::Float(_), Schema::Double | Schema::Float) | (Datum::Text(_), Schema::String) => true,
+            (Datum::Float(number), Schema::Float) => f64::from(*number as f32) == *number || !has_double,
+            (Datum::Float(_), Schema::Double) | (Datum::Text(_), Schema::String) => true,
+            (Datum::Date(_), Schema::Date) | (Datum::Time(_), Schema::TimeMillis | Schema::TimeMicros) => true,
+            (Datum::LocalTimestamp(_) | Datum::Instant(_), time) => {
+                use Schema::*;
+                matches!(time, TimestampMillis | TimestampMicros | TimestampNanos)
+                    || matches!(time, LocalTimestampMillis | LocalTimestampMicros | LocalTimestampNanos)
+            }
             (Datum::Bytes(_), Schema::Bytes) | (Datum::List(_), Schema::Array(_)) => true,
             (Datum::Map(_), Schema::Map(_) | Schema::Record(_)) => true,
             _ => false,
         };
-        let branches = union.variants();
         let branch = branches.iter().position(is_alike).or(branches.iter().position(|it| !matches!(it, Schema::Null)));
         let branch = branch.ok_or("the schema allows only null")?;
         self.number(branch as i64);

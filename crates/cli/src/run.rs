@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 
 /// Runs a script of Flink SQL
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("follow", |flag| flag.hide(true)))]
 pub(crate) struct Args {
     /// The script's file. Without its extension, it names the job
     #[arg(required_unless_present = "command", value_hint = ValueHint::FilePath)]

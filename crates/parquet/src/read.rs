@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Fields, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::Type as Physical;
+use parquet::basic::{Compression, Type as Physical};
 use parquet::file::metadata::RowGroupMetaData;
 use serde::de::DeserializeOwned;
 use sluiceway_connector::{Cause, Chunk, Decoded, RawChunk};
@@ -94,16 +94,25 @@ impl<T> Selecting<T> {
 fn metadata(file: &File) -> Result<ArrowReaderMetadata, Cause> {
     let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let found = ArrowReaderMetadata::load(file, plain).map_err(|cause| format!("it is not whole Parquet: {cause}"))?;
-    // Spark and Flink write times as INT96, which as nanoseconds would wrap around after the year 2262.
-    let columns = found.parquet_schema().root_schema().get_fields().iter().zip(found.schema().fields());
-    let fields = columns.map(|(column, field)| match field.data_type() {
-        DataType::Timestamp(..) if column.get_physical_type() == Physical::INT96 => {
-            Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None))
-        }
-        _ => Field::clone(field),
-    });
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Vec::from_iter(fields))));
+    let mut leaves = found.parquet_schema().columns().iter().map(|leaf| leaf.physical_type());
+    let fields = found.schema().fields().iter().map(|field| with_wide_times(field, &mut leaves));
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Fields::from_iter(fields))));
+    let mut columns = found.metadata().row_groups().iter().flat_map(RowGroupMetaData::columns);
+    if columns.any(|column| matches!(column.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+        return Err("its compression is not supported; use Snappy, gzip, LZ4 or Zstandard".into());
+    }
     Ok(ArrowReaderMetadata::try_new(Arc::clone(found.metadata()), options)?)
+}
+
+/// Spark and Flink write times as INT96, which as nanoseconds would wrap around after the year 2262.
+fn with_wide_times(field: &Field, leaves: &mut dyn Iterator<Item = Physical>) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|it| with_wide_times(it, leaves)).collect()),
+        DataType::List(element) => DataType::List(with_wide_times(element, leaves).into()),
+        DataType::Map(entry, sorted) => DataType::Map(with_wide_times(entry, leaves).into(), *sorted),
+        _ if leaves.next() == Some(Physical::INT96) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        other => other.clone(),
+    })
 }
 
 /// The average for the columns that are read, once they are unpacked.

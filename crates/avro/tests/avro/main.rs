@@ -61,6 +61,14 @@ fn it_reads_and_writes_what_another_implementation_does() {
 }
 
 #[test]
+fn a_union_takes_the_branch_that_loses_nothing() {
+    let avro = Avro::bare(r#"["null", "float", "double"]"#).unwrap();
+    for number in [0.5, 1.234_567_890_123_45] {
+        assert_eq!(Decoder::<f64>::decode(&avro, &encode(&avro, &number).unwrap()).unwrap(), number);
+    }
+}
+
+#[test]
 fn a_type_may_have_other_fields_than_the_schema() {
     #[derive(Debug, PartialEq, Deserialize)]
     struct Newer {

@@ -1,4 +1,4 @@
-"""Writes sample.parquet with pyarrow, so that the tests read a file that another implementation made."""
+"""Writes two samples with pyarrow, so that the tests read files that another implementation made."""
 
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -21,3 +21,7 @@ columns = {
 }
 target = Path(__file__).with_name("sample.parquet")
 pq.write_table(pa.table(columns), target, row_group_size=2, compression="zstd", use_deprecated_int96_timestamps=True)
+
+as_hive_does = {"use_deprecated_int96_timestamps": True, "write_page_checksum": True, "write_statistics": False}
+leases = pa.table({"lease": [{"name": "lamp", "validto": [datetime(9999, 12, 31)]}]})
+pq.write_table(leases, target.with_name("hive.parquet"), compression="none", **as_hive_does)

@@ -23,7 +23,7 @@ pub(crate) struct Calls {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Accumulator {
     /// How many values there are, and their exact sum.
-    Total(i64, i128),
+    Total(i64, #[serde(with = "crate::value::stored::sum")] i128),
     /// How many floats there are, their sum, and that of their squares.
     Moments(i64, f64, f64),
     /// The one value that counts, if any has come.

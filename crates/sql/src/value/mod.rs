@@ -6,7 +6,7 @@
 pub(crate) mod decimal;
 mod row;
 pub(crate) mod short;
-mod stored;
+pub(crate) mod stored;
 pub(crate) mod text;
 pub(crate) mod time;
 

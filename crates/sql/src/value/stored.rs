@@ -1,4 +1,4 @@
-//! Rows in a checkpoint, as far as they can be read without their types.
+//! Values in a checkpoint, such that they can be read without their types.
 
 use super::{LONG_BYTES, NESTED, SHORT_BYTES, Value, size};
 
@@ -27,4 +27,31 @@ fn values(mut bytes: &[u8], depth: usize) -> Option<serde_json::Value> {
         });
     }
     Some(found.into())
+}
+
+/// MessagePack has no integer of 128 bits, so a sum is stored as a smaller one, or else as text.
+pub(crate) mod sum {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Small(i64),
+        Large(String),
+    }
+
+    pub(crate) fn serialize<S: Serializer>(sum: &i128, serializer: S) -> Result<S::Ok, S::Error> {
+        match i64::try_from(*sum) {
+            Ok(sum) => serializer.serialize_i64(sum),
+            Err(_) => serializer.serialize_str(itoa::Buffer::new().format(*sum)),
+        }
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i128, D::Error> {
+        match Stored::deserialize(deserializer)? {
+            Stored::Small(sum) => Ok(sum.into()),
+            Stored::Large(digits) => digits.parse().map_err(Error::custom),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use tempfile::tempdir;
 
 use crate::connectors::execute;
-use crate::{rows, table};
+use crate::{rows, run, settings, table};
 
 /// Written by pyarrow.
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../parquet/tests/parquet/sample.parquet");
@@ -35,4 +35,22 @@ fn a_table_may_declare_other_columns_than_a_file_has() {
         [r#"{"WEIGHT":1.0,"absent":null,"at":"2024-02-29 13:45:30.123","price":"123456789012345678.91"}"#]
     );
     assert_eq!(rows(&format!("SELECT MAX(orderid) AS id FROM '{SAMPLE}'")), [r#"{"id":18446744073709551615}"#]);
+}
+
+#[test]
+fn what_hive_nests_is_read_unless_its_checksum_fails() {
+    let (folder, mut bytes) = (tempdir().unwrap(), std::fs::read(SAMPLE.replace("sample.", "hive.")).unwrap());
+    let columns = "lease ROW<name STRING, validTo ARRAY<TIMESTAMP(3)>>";
+    let file = folder.path().join("leases");
+    let script = format!(
+        "CREATE TABLE p ({columns}) WITH ('connector' = 'filesystem', 'path' = '{}', 'format' = 'parquet');
+        SELECT p.lease.* FROM p",
+        file.display()
+    );
+    std::fs::write(&file, &bytes).unwrap();
+    assert_eq!(rows(&script), [r#"{"name":"lamp","validTo":["9999-12-31 00:00:00"]}"#]);
+    let name = bytes.windows(4).position(|it| it == b"lamp").unwrap();
+    bytes[name] = b'd';
+    std::fs::write(&file, &bytes).unwrap();
+    assert!(run(&script, settings(1)).unwrap_err().to_string().contains("leases: it cannot be read"));
 }

@@ -82,7 +82,9 @@ impl<'de> Visitor<'de> for Object<'_> {
         // Values are written as they come, and put in order afterwards if need be.
         let mut places: SmallVec<[Range<u32>; 16]> = smallvec![0..0; columns.len()];
         let (start, mut guess) = (reader.out.len(), 0);
-        while let Some(found) = members.next_key_seed(Name { columns, guess })? {
+        while let Some(found) =
+            members.next_key_seed(Name { columns, guess, vacancies: reader.rules.has_types.then_some(&places) })?
+        {
             guess = found.map_or(guess, |column| column + 1);
             let Some(column) = found.filter(is_wanted) else {
                 members.next_value::<IgnoredAny>()?;
@@ -117,6 +119,8 @@ impl<'de> Visitor<'de> for Object<'_> {
 struct Name<'a> {
     columns: &'a [(String, Type)],
     guess: usize,
+    /// A column with no value yet may be named in another case, as Hive writes every name in lower case.
+    vacancies: Option<&'a [Range<u32>]>,
 }
 
 impl<'de> DeserializeSeed<'de> for Name<'_> {
@@ -141,7 +145,10 @@ impl Visitor<'_> for Name<'_> {
         Ok(if self.columns.get(self.guess).is_some_and(is_it) {
             Some(self.guess)
         } else {
-            self.columns.iter().position(is_it)
+            self.columns.iter().position(is_it).or_else(|| {
+                let mut columns = self.columns.iter().zip(self.vacancies?);
+                columns.position(|((own, _), place)| place.is_empty() && own.eq_ignore_ascii_case(name))
+            })
         })
     }
 }
