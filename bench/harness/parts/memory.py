@@ -48,6 +48,8 @@ def run(job: Job, size: Size, contenders: Collection[str], figures: Figures) -> 
             add("kills", time.perf_counter() - start, mib=mib)
     if "flink" in contenders:
         timed, mib = on_rocksdb(job, data, size.seed, budget)
+        # Flink takes so long that it may be given a smaller input than the rest, so ours on that one is kept too.
+        add("beside-flink", min(costs).seconds, budget_mib=budget, mib=max(cost.mib for cost in costs))
         add("flink", timed.seconds, mib=mib)
 
 
@@ -115,32 +117,37 @@ def on_rocksdb(job: Job, data: Input, seed: int, budget: int) -> tuple[flink.Run
 
 
 def tables(part: Part) -> list[Table]:
-    speed = [
+    ours = [
         [
             f"`{job}`",
             cell(row, "spilling", "records", "g", 1e6),
-            *(cell(row, name, "rate", ".2f", 1e6) for name in ("in-memory", "spilling", "flink")),
+            *(cell(row, name, "rate", ".2f", 1e6) for name in ("in-memory", "spilling")),
             times(ratio(row, "rate", "spilling", "in-memory"), 0.2),
-            times(ratio(row, "rate", "spilling", "flink"), 2),
-        ]
-        for job, row in part.items()
-    ]
-    memory = [
-        [
-            f"`{job}`",
             cell(row, "in-memory", "mib", ",.0f"),
             cell(row, "spilling", "budget_mib", ",.0f"),
             *(
                 cell(row, name, "mib", ",.0f", at_most=IDS_PEAK_MIB if job == IDS.name else None)
                 for name in ("spilling", "kills")
             ),
-            cell(row, "flink", "mib", ",.0f"),
         ]
         for job, row in part.items()
     ]
-    speeds = ["job", "input, millions", "in memory", "spilling", "Flink on RocksDB", "over in memory", "over Flink"]
-    peaks = ["job", "in memory", "`--memory`", "spilling", f"through {KILLS} kills", "Flink on RocksDB"]
+    beside = [
+        [
+            f"`{job}`",
+            cell(row, "flink", "records", "g", 1e6),
+            *(cell(row, name, "rate", ".2f", 1e6) for name in ("beside-flink", "flink")),
+            times(ratio(row, "rate", "beside-flink", "flink"), 2),
+            cell(row, "beside-flink", "budget_mib", ",.0f"),
+            *(cell(row, name, "mib", ",.0f") for name in ("beside-flink", "flink")),
+        ]
+        for job, row in part.items()
+        if "flink" in row
+    ]
+    caption, first = "Millions of records a second, and peak resident MiB; targets in brackets.", ["job", "millions"]
+    peaks = ["MiB in memory", "`--memory`", "MiB spilling", f"through {KILLS} kills"]
+    rocksdb = ["Sluiceway", "Flink on RocksDB", "ratio", "budget", "our MiB", "Flink's"]
     return [
-        Table("spilling", "Millions of records a second, with the targets in brackets.", speeds, speed),
-        Table("budget", "Peak resident MiB, with the targets in brackets.", peaks, memory),
+        Table("spilling", caption, [*first, "in memory", "spilling", "ratio", *peaks], ours),
+        Table("rocksdb", caption, [*first, *rocksdb], beside),
     ]

@@ -12,7 +12,7 @@ mod registry;
 mod schema;
 mod write;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -37,6 +37,8 @@ enum Framing {
         /// The text of the schema to write, unless that is the subject's newest.
         own: Option<String>,
         written: OnceLock<(u32, Arc<Schemas>)>,
+        /// A registry may refuse workers that register one schema at the same moment.
+        asking: Mutex<()>,
     },
 }
 
@@ -44,14 +46,15 @@ impl Avro {
     /// Messages that start with the id of their schema. It writes with the newest schema of `subject`.
     pub fn framed(registry: Registry, subject: impl Into<String>) -> Self {
         let (registry, subject) = (Box::new(registry), subject.into());
-        Self(Framing::Registered { registry, subject, own: None, written: OnceLock::new() })
+        Self(Framing::Registered { registry, subject, own: None, written: OnceLock::new(), asking: Mutex::new(()) })
     }
 
     /// [`framed`](Self::framed), but it writes with this schema, which it registers under `subject`.
     pub fn framed_with(registry: Registry, subject: impl Into<String>, schema: &str) -> Result<Self> {
         Schemas::parse(schema, &[])?;
         let (registry, subject) = (Box::new(registry), subject.into());
-        Ok(Self(Framing::Registered { registry, subject, own: Some(schema.to_owned()), written: OnceLock::new() }))
+        let (own, written) = (Some(schema.to_owned()), OnceLock::new());
+        Ok(Self(Framing::Registered { registry, subject, own, written, asking: Mutex::new(()) }))
     }
 
     /// Messages that all have this schema, and do not name it.
@@ -74,7 +77,8 @@ impl Avro {
     pub fn write(&self, record: Datum<'_>, out: &mut Vec<u8>) -> Result<(), Cause> {
         let schemas = match &self.0 {
             Framing::Bare(schemas) => schemas,
-            Framing::Registered { registry, subject, own, written } => {
+            Framing::Registered { registry, subject, own, written, asking } => {
+                let _turn = written.get().is_none().then(|| asking.lock());
                 let (id, schemas) = match written.get() {
                     Some(known) => known,
                     None => registry.for_writing(subject, own.as_deref()).map(|found| written.get_or_init(|| found))?,

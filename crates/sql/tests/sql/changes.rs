@@ -34,7 +34,10 @@ fn check(query: &str, model: impl Fn(&[Input]) -> Vec<Value>) {
     };
     for seed in 0..4 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let input: Vec<_> = (0..120).map(|_| (rng.i64(0..12), Some(rng.i64(-1..8)).filter(|&v| v >= 0))).collect();
+        let mut input: Vec<_> = (0..130).map(|_| (rng.i64(0..12), Some(rng.i64(-1..8)).filter(|&v| v >= 0))).collect();
+        // The same value again is an update only if the clock has moved meanwhile.
+        let mut latest = BTreeMap::new();
+        input.retain(|&(k, v)| latest.insert(k, v) != Some(v));
         let after = |rows: usize| spelled(model(&Vec::from_iter(BTreeMap::from_iter(input[..rows].iter().copied()))));
         let found = changes(query, &input, 3);
         assert_eq!(spelled(apply(&found)), after(input.len()));
