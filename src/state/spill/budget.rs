@@ -10,6 +10,8 @@ const LEAST: u64 = 16 << 20;
 const LEAST_FOR_A_WORKER: u64 = 4 << 20;
 /// Where the system does not tell how much memory there is.
 const GUESS: u64 = 4 << 30;
+/// What a small budget's tables leave to the allocator, whose freed memory does not grow with the budget.
+const MOST_SLACK: usize = 32 << 20;
 
 /// Parses a size such as `256MiB` or `2GB`.
 pub(crate) fn parse_size(text: &str) -> Result<u64> {
@@ -45,9 +47,10 @@ impl Budget {
         let asked = settings.memory.unwrap_or(CEILING.map_or(GUESS, |ceiling| ceiling / 2));
         let total = usize::try_from(asked.min(most())).unwrap_or(usize::MAX);
         let share = total / settings.workers();
+        let slack = (share / 32 * 3).min(MOST_SLACK / settings.workers());
         Self {
             total,
-            tables: settings.table_bytes.unwrap_or(share / 32 * 7),
+            tables: settings.table_bytes.unwrap_or(share / 16 * 5 - slack),
             cache: share / 32 * 3,
             filters: share / 16,
             sieves: share / 32 * 5,
