@@ -45,16 +45,18 @@ enum Framing {
 impl Avro {
     /// Messages that start with the id of their schema. It writes with the newest schema of `subject`.
     pub fn framed(registry: Registry, subject: impl Into<String>) -> Self {
-        let (registry, subject) = (Box::new(registry), subject.into());
-        Self(Framing::Registered { registry, subject, own: None, written: OnceLock::new(), asking: Mutex::new(()) })
+        Self::registered(registry, subject.into(), None)
     }
 
     /// [`framed`](Self::framed), but it writes with this schema, which it registers under `subject`.
     pub fn framed_with(registry: Registry, subject: impl Into<String>, schema: &str) -> Result<Self> {
         Schemas::parse(schema, &[])?;
-        let (registry, subject) = (Box::new(registry), subject.into());
-        let (own, written) = (Some(schema.to_owned()), OnceLock::new());
-        Ok(Self(Framing::Registered { registry, subject, own, written, asking: Mutex::new(()) }))
+        Ok(Self::registered(registry, subject.into(), Some(schema.to_owned())))
+    }
+
+    fn registered(registry: Registry, subject: String, own: Option<String>) -> Self {
+        let (written, asking) = Default::default();
+        Self(Framing::Registered { registry: Box::new(registry), subject, own, written, asking })
     }
 
     /// Messages that all have this schema, and do not name it.
